@@ -1,0 +1,48 @@
+"""The container before and after its start-up scripts."""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from imagelint.image.origin import Origin
+from imagelint.image.tree import FileTree
+
+
+class Boot(NamedTuple):
+    """The container at the moment that its first process starts: the driver is in, and nothing has run."""
+
+    tree: FileTree
+    env: Mapping[str, str]
+    argv: tuple[str, ...]
+    cwd: str
+    machine: str
+    is_root: bool
+    read_only: bool
+    # The kernel module's version, such as "535.104.05"; None where there is no /proc/driver/nvidia (WSL2, no GPU).
+    driver: str | None
+    # Whether cuInit would succeed with the compat libcuda at this path: what NGC's probe finds out.
+    compat_works: Callable[[str], bool]
+
+
+class Startup(NamedTuple):
+    """The container once wrappers and scripts have handed over to the program."""
+
+    tree: FileTree
+    # The environment that the program gets. Values may hold UNKNOWN.
+    env: Mapping[str, str]
+    cwd: str
+    # The commands that may be the workload, the last one started first: the program that is exec'd, then any other
+    # that a script starts which is not a shell utility. Empty if the container only opens a shell or sleeps.
+    programs: tuple[tuple[str, ...], ...] = ()
+    # What happened on the way, for `imagelint why`: "bash reads /etc/bash.bashrc".
+    steps: tuple[str, ...] = ()
+    # The script behind each LD_LIBRARY_PATH entry that a script added: entry -> (the script's path, its origin).
+    added_entries: Mapping[str, tuple[str, Origin]] = MappingProxyType({})
+    # NGC's compat probe: not in this image, run, skipped, or passed by a plain `sh -c`, which may or may not run it.
+    ngc_probe: Literal["absent", "ran", "skipped", "unsure"] = "absent"
+    # A script turns compat on only where the host is older, whether or not it did so on this host.
+    guards_compat: bool = False
+    # Clauses such as "/start.py leaves LD_LIBRARY_PATH as it is".
+    assumes: tuple[str, ...] = ()
+    # Why the program's library path cannot be told, such as a change to it under a condition that cannot be decided.
+    doubts: tuple[str, ...] = ()

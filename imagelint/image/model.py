@@ -1,0 +1,157 @@
+"""The Image and its configuration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from imagelint.image.elf import DeviceCode, Elf, machine_of
+from imagelint.image.nodes import File, Record
+from imagelint.image.origin import NOWHERE, Origin
+from imagelint.image.tree import FileTree
+from imagelint.versions import Version
+
+
+class Assignment(NamedTuple):
+    """One ENV setting, with its value expanded."""
+
+    name: str
+    value: str
+    origin: Origin
+
+
+class Config(NamedTuple):
+    """Any of its strings may hold UNKNOWN; an unseen base's entrypoint is (UNKNOWN,)."""
+
+    env: Mapping[str, str] = MappingProxyType({})
+    # The settings that led to `env`, oldest first, as far as they are known.
+    assignments: tuple[Assignment, ...] = ()
+    entrypoint: tuple[str, ...] = ()
+    cmd: tuple[str, ...] = ()
+    entrypoint_origin: Origin = NOWHERE
+    cmd_origin: Origin = NOWHERE
+    user: str = ""
+    workdir: str = "/"
+    shell: tuple[str, ...] = ("/bin/sh", "-c")
+    onbuild: tuple[str, ...] = ()
+    os: str = "linux"
+    architecture: str = "amd64"
+
+    def origin_of(self, variable: str) -> Origin:
+        return next((each.origin for each in reversed(self.assignments) if each.name == variable), NOWHERE)
+
+
+class Gap(NamedTuple):
+    """Something that could not be seen. What it may have brought is unknown, not absent.
+
+    base          the base image, with its ENV
+    step          a command that was not followed, and may have installed anything
+    packages      Python packages were installed from a list that could not be read
+    dependencies  Python packages were installed whose own requirements are not in the tables
+    path          what lies at or under `path`
+    platform      the image is of a kind that is not modelled, such as Jetson
+    """
+
+    kind: Literal["base", "step", "packages", "dependencies", "path", "platform"]
+    # A clause that reads well after "unknown: ", such as "`./install.sh` was not followed".
+    reason: str
+    origin: Origin = NOWHERE
+    path: str | None = None
+
+
+class Remark(NamedTuple):
+    """Something that only the build's instructions show.
+
+    needs-gpu             an unguarded step runs `subject`, which needs a GPU or the driver
+    built-without-gpu     `subject` looks for a GPU while it is built or solved, and settles for the CPU
+    floating-base         the CUDA version of the base `subject` can move
+    floating-requirement  the CUDA version of the requirement `subject` can move
+    transient-export      LD_LIBRARY_PATH is set in `subject` ("RUN export", "~/.bashrc"), where it does not last
+    """
+
+    kind: Literal["needs-gpu", "built-without-gpu", "floating-base", "floating-requirement", "transient-export"]
+    subject: str
+    origin: Origin
+    # What to write instead. For a transient export, the value that it sets.
+    detail: str = ""
+
+
+class CudaBuild(NamedTuple):
+    """Device code that a Dockerfile compiles, in files whose names cannot be predicted."""
+
+    name: str
+    cuda: Version
+    # Empty where the architectures are left to the project's own defaults.
+    code: tuple[DeviceCode, ...]
+    origin: Origin
+    # The CUDA libraries that it is known to link.
+    needed: tuple[str, ...] = ()
+
+
+class Package(NamedTuple):
+    record: Record
+    # A wheel's site-packages, a conda prefix, or "" for the system.
+    root: str
+    origin: Origin
+
+
+class Binary(NamedTuple):
+    path: str
+    elf: Elf
+    origin: Origin
+
+
+class Source(NamedTuple):
+    """Where an Image was read from."""
+
+    kind: Literal["dockerfile", "catalogue", "daemon", "registry", "archive", "layout", "snapshot"]
+    # The daemon's address, the full reference, or the path.
+    where: str = ""
+    digest: str | None = None
+    # False for a plain archive that was read by seeking, and so was not hashed.
+    verified: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Compared and hashed by identity, so that what is worked out from one can be cached."""
+
+    config: Config
+    tree: FileTree
+    source: Source
+    # Where a finding points when nothing nearer is known: the FROM line.
+    origin: Origin = NOWHERE
+    gaps: tuple[Gap, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    builds: tuple[CudaBuild, ...] = ()
+    # What a prediction took for granted, each a clause such as "the index serves torch 2.6.0 as its newest".
+    assumes: tuple[str, ...] = ()
+
+    @property
+    def machine(self) -> str:
+        return machine_of(self.config.architecture)
+
+    @cached_property
+    def notable_files(self) -> tuple[tuple[str, File], ...]:
+        """The ELF files, package records, and damaged files, by path: one walk serves every reader."""
+        found = [
+            (f"{path}/{name}", node)
+            for path, directory in self.tree.directories()
+            for name, node in directory.entries.items()
+            if type(node) is File and (node.elf or node.records or node.unknown)
+        ]
+        return tuple(sorted(found, key=lambda pair: pair[0]))
+
+    @cached_property
+    def binaries(self) -> tuple[Binary, ...]:
+        return tuple(Binary(path, file.elf, file.origin) for path, file in self.notable_files if file.elf)
+
+    @cached_property
+    def packages(self) -> tuple[Package, ...]:
+        return tuple(
+            # <site-packages>/<name>.dist-info/METADATA and <prefix>/conda-meta/<name>.json lie equally deep.
+            Package(record, path.rsplit("/", 2)[0] if record.manager in ("wheel", "conda") else "", file.origin)
+            for path, file in self.notable_files
+            for record in file.records
+        )

@@ -1,0 +1,68 @@
+"""The entries of a file tree."""
+
+from typing import Literal, NamedTuple
+
+from imagelint.image.elf import Elf
+from imagelint.image.origin import NOWHERE, Origin
+
+
+class Record(NamedTuple):
+    """One installed package, as its manager recorded it."""
+
+    manager: Literal["wheel", "conda", "dpkg", "rpm", "apk"]
+    # Wheel names are normalised: lower case, with hyphens.
+    name: str
+    # With its local part, as in "2.5.1+cu121"; empty where a prediction cannot tell the release.
+    version: str
+    # conda's build string.
+    build: str = ""
+    # The requirements that name a CUDA library or a GPU framework, as the metadata has them.
+    requires: tuple[str, ...] = ()
+    # Predicted from a requirement that a later release could still satisfy.
+    floating: bool = False
+
+
+class CacheEntry(NamedTuple):
+    """One line of ld.so.cache."""
+
+    soname: str
+    path: str
+    machine: str
+
+
+class File(NamedTuple):
+    origin: Origin = NOWHERE
+    # Zero only for an empty file. Exact for ELF files; None where it was not kept or cannot be predicted.
+    size: int | None = None
+    executable: bool = False
+    elf: Elf | None = None
+    # Loader configuration, version records and small shell scripts; of any other script, only its #! line.
+    text: str | None = None
+    # Set on a wheel's METADATA, a conda-meta file and a package database.
+    records: tuple[Record, ...] = ()
+    # Set on /etc/ld.so.cache, in the order of the search.
+    cache: tuple[CacheEntry, ...] | None = None
+    # Why the content is unknown: the file is damaged, or a prediction could not see it.
+    unknown: str | None = None
+
+
+class Link(NamedTuple):
+    origin: Origin
+    target: str
+
+
+class Directory:
+    """Never changed once its tree is frozen, so trees share it and it can key a cache by identity."""
+
+    __slots__ = ("__weakref__", "entries", "mode", "origin", "owner")
+
+    def __init__(
+        self, origin: Origin = NOWHERE, entries: "dict[str, Node] | None" = None, mode: int = 0o755, owner: int = 0
+    ) -> None:
+        self.origin = origin
+        self.entries: dict[str, Node] = {} if entries is None else entries
+        self.mode = mode
+        self.owner = owner
+
+
+Node = File | Link | Directory

@@ -1,0 +1,164 @@
+"""A root file system held in memory. Paths are the image's own, and never touch the host."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from imagelint.image.nodes import Directory, File, Link, Node
+from imagelint.image.origin import NOWHERE, Origin
+
+# Linux gives ELOOP past this many links in one lookup.
+MAX_LINKS = 40
+
+
+class Found(NamedTuple):
+    """A node, and its path with every link on the way resolved."""
+
+    path: str
+    node: Node
+
+
+class FileTree:
+    def __init__(self, root: Directory | None = None) -> None:
+        self.root = root or Directory()
+
+    def find(self, path: str, *, follow: bool = True) -> Found | None:
+        """Look `path` up as the kernel would. `follow` says whether a link in the last place is followed."""
+        names, node = self._descend(path, follow=follow, invent=False)
+        return None if node is None else Found("/" + "/".join(names), node)
+
+    def file(self, path: str) -> File | None:
+        node = self._descend(path, follow=True, invent=False)[1]
+        return node if isinstance(node, File) else None
+
+    def directory(self, path: str) -> Directory | None:
+        node = self._descend(path, follow=True, invent=False)[1]
+        return node if isinstance(node, Directory) else None
+
+    def text(self, path: str) -> str | None:
+        file = self.file(path)
+        return file.text if file else None
+
+    def exists(self, path: str) -> bool:
+        return self._descend(path, follow=True, invent=False)[1] is not None
+
+    def names(self, path: str) -> list[str]:
+        directory = self.directory(path)
+        return sorted(directory.entries) if directory else []
+
+    def real_path(self, path: str) -> str:
+        """`path` with its links resolved as far as they exist, like `realpath -m`."""
+        return "/" + "/".join(self._descend(path, follow=True, invent=True)[0])
+
+    def glob(self, pattern: str) -> list[str]:
+        """The existing paths that an absolute shell pattern matches, sorted, with their links left in."""
+        paths = [""]
+        for part in filter(None, pattern.split("/")):
+            if "*" in part or "?" in part or "[" in part:
+                paths = [
+                    f"{path}/{name}"
+                    for path in paths
+                    for name in self.names(path)
+                    if fnmatchcase(name, part) and (part[0] == "." or name[0] != ".")
+                ]
+            else:
+                paths = [f"{path}/{part}" for path in paths]
+        return [path or "/" for path in paths if self.find(path, follow=False)]
+
+    def directories(self, top: str = "/") -> Iterator[tuple[str, Directory]]:
+        """Every directory from `top` down, without following links. The root's path is the empty string."""
+        found = self.find(top)
+        pending = [(found.path.rstrip("/"), found.node)] if found and isinstance(found.node, Directory) else []
+        while pending:
+            path, directory = pending.pop()
+            yield path, directory
+            pending += [(f"{path}/{name}", n) for name, n in directory.entries.items() if type(n) is Directory]
+
+    def walk(self, top: str = "/") -> Iterator[Found]:
+        """Every node below `top`, without following links."""
+        for path, directory in self.directories(top):
+            for name, node in directory.entries.items():
+                yield Found(f"{path}/{name}", node)
+
+    def edit(self) -> "TreeEditor":
+        return TreeEditor(self.root)
+
+    def _descend(self, path: str, *, follow: bool, invent: bool) -> tuple[list[str], Node | None]:
+        """Resolve one name at a time. With `invent`, a name that is missing is passed as if it were a directory."""
+        pending = path.split("/")[::-1]
+        names: list[str] = []
+        trail: list[Node | None] = [self.root]
+        links = 0
+        while pending:
+            name = pending.pop()
+            here = trail[-1]
+            if type(here) is not Directory and not invent:
+                return names, None
+            if name in ("", "."):
+                continue
+            if name == "..":
+                if names:
+                    names.pop()
+                    trail.pop()
+                continue
+            node = here.entries.get(name) if type(here) is Directory else None
+            if type(node) is Link and (follow or pending):
+                links += 1
+                if links <= MAX_LINKS and node.target:
+                    if node.target[0] == "/":
+                        del names[:], trail[1:]
+                    pending += node.target.split("/")[::-1]
+                    continue
+                node = None
+            names.append(name)
+            trail.append(node)
+        return names, trail[-1]
+
+
+class TreeEditor(FileTree):
+    """Changes a tree by copying only the directories on the way to each change."""
+
+    def __init__(self, root: Directory | None = None) -> None:
+        super().__init__(root)
+        self._own: set[Directory] = set()
+
+    def open_directory(self, path: str, origin: Origin = NOWHERE) -> Directory:
+        """The directory at `path`, safe to change until `freeze`. It is made if need be, like `mkdir -p`."""
+        here = self.root = self._owned(self.root)
+        for name in self._descend(path, follow=True, invent=True)[0]:
+            child = here.entries.get(name)
+            child = self._owned(child) if isinstance(child, Directory) else self._adopt(Directory(origin))
+            here.entries[name] = child
+            here = child
+        return here
+
+    def put(self, path: str, node: Node) -> None:
+        """Replace whatever is at `path`. Links among its parents are followed; one in the last place is not."""
+        parent, _, name = path.rstrip("/").rpartition("/")
+        if name in ("", ".", ".."):
+            return
+        if isinstance(node, Directory):
+            # It may now stand in two places, so a later change has to copy it, and all that is under it.
+            self._own.clear()
+        self.open_directory(parent, node.origin).entries[name] = node
+
+    def remove(self, path: str) -> None:
+        """Remove `path` and all that is under it. A link is removed itself."""
+        found = self.find(path.rstrip("/"), follow=False)
+        if found and found.path != "/":
+            parent, _, name = found.path.rpartition("/")
+            del self.open_directory(parent).entries[name]
+
+    def freeze(self) -> FileTree:
+        """The tree as it stands. Later changes through this editor do not show in it."""
+        self._own.clear()
+        return FileTree(self.root)
+
+    def _owned(self, directory: Directory) -> Directory:
+        if directory in self._own:
+            return directory
+        return self._adopt(Directory(directory.origin, dict(directory.entries), directory.mode, directory.owner))
+
+    def _adopt(self, directory: Directory) -> Directory:
+        self._own.add(directory)
+        return directory

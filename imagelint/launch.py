@@ -1,0 +1,29 @@
+"""What a launcher overrides when it starts a container."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from imagelint.image.origin import NOWHERE, Origin
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`command` replaces ENTRYPOINT and drops CMD; `args` replaces CMD. None leaves the image's own."""
+
+    command: tuple[str, ...] | None = None
+    args: tuple[str, ...] | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    user: str | None = None
+    workdir: str | None = None
+    # Paths that a volume covers; what lies under them is unknown.
+    mounts: tuple[str, ...] = ()
+    read_only: bool = False
+    # The launch itself asks for a GPU, as a pod does with its `nvidia.com/gpu` limit.
+    wants_gpu: bool = False
+    # Variables that `env` does not list may be set too, as by `envFrom`.
+    env_is_partial: bool = False
+    # The spec's lines, under the keys "command", "args", "user", "image" and "env.<NAME>".
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+
+    def origin_of(self, key: str) -> Origin:
+        return self.origins.get(key, NOWHERE)

@@ -1,0 +1,93 @@
+"""What a lint yields. Every format renders these same values."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from imagelint.image.model import Source
+from imagelint.image.origin import NOWHERE, Origin
+from imagelint.target import Target
+
+Severity = Literal["error", "warning", "note"]
+Verdict = Literal["fails", "no-cuda", "unknown", "at-risk", "works"]
+LibcudaOrigin = Literal["host", "compat", "image", "stub", "empty", "none", "unknown"]
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: Severity
+    message: str
+    # What the finding is about (a library, a package, a path entry). Stable across rebuilds, so baselines key on it.
+    subject: str = ""
+    symptom: str | None = None
+    fix: str | None = None
+    origin: Origin = NOWHERE
+    # The file in the image that it is about.
+    path: str | None = None
+    evidence: tuple[str, ...] = ()
+
+
+class Libcuda(NamedTuple):
+    """The libcuda that wins in one mode of the target."""
+
+    mode: str
+    path: str | None
+    origin: LibcudaOrigin
+    version: str | None
+
+
+class Doubt(NamedTuple):
+    """Why a verdict is `unknown`, and what would settle it."""
+
+    cause: str
+    remedy: str
+
+
+class DriverSupport(NamedTuple):
+    """The verdict on one driver branch, for a target that declares no driver."""
+
+    branch: int
+    verdict: Verdict
+    through: Literal["", "minor-version compatibility", "forward compatibility"] = ""
+
+
+class Component(NamedTuple):
+    """One part of the CUDA stack that an image holds."""
+
+    kind: Literal["toolkit", "library", "framework", "compat", "driver", "stub", "placeholder"]
+    name: str
+    version: str | None
+    path: str | None
+    origin: Origin
+    # Such as "for CUDA 12.4".
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Result:
+    """One input, or one GPU container of a spec, on one target."""
+
+    input: str
+    target: Target
+    verdict: Verdict
+    findings: tuple[Finding, ...] = ()
+    assumes: tuple[str, ...] = ()
+    libcuda: tuple[Libcuda, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    drivers: tuple[DriverSupport, ...] = ()
+    stack: tuple[Component, ...] = ()
+    source: Source | None = None
+    # Which container of a launch spec this is, such as "Job/train: trainer".
+    container: str | None = None
+    # Findings that an ignore or the baseline took out. They still count for the verdict.
+    suppressed: tuple[Finding, ...] = ()
+
+
+class Unreadable(NamedTuple):
+    input: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Report:
+    results: tuple[Result, ...] = ()
+    errors: tuple[Unreadable, ...] = ()

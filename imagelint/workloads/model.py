@@ -1,0 +1,92 @@
+"""A workload: something in the image that would run, and use the GPU."""
+
+from typing import Literal, NamedTuple
+
+from imagelint.image.elf import DeviceCode
+from imagelint.image.model import Binary
+from imagelint.image.origin import Origin
+from imagelint.versions import Version
+
+
+class Open(NamedTuple):
+    """One dlopen."""
+
+    # Sonames or absolute paths, tried in order until one loads.
+    names: tuple[str, ...]
+    # The caller, whose RPATH and RUNPATH apply; None for the interpreter.
+    by: Binary | None = None
+    required: bool = True
+
+
+class CudnnNeed(NamedTuple):
+    # What it was compiled against: at least the major.
+    version: Version
+    # It refuses a cuDNN of an older minor.
+    checks_minor: bool = False
+    # The sub-libraries that it calls into, such as "ops_infer"; empty for those that every user of cuDNN needs.
+    parts: tuple[str, ...] = ()
+    # Its own renamed copy of the dispatcher, where it ships one and so does not load libcudnn.so.N.
+    dispatcher: Binary | None = None
+
+
+class Workload(NamedTuple):
+    # A key of the framework table ("torch"), a program's file name, or "cuda-toolkit".
+    name: str
+    version: str | None
+    kind: Literal["framework", "extension", "program", "toolkit"]
+    origin: Origin
+    path: str | None = None
+    # The CUDA that it was built for: (12, 4); (12,) if any 12.x serves it; () if it takes what it finds, or needs none.
+    cuda: Version = ()
+    # What it loads, in order. A Binary comes with all of its DT_NEEDED; it is the image's own file where that
+    # exists, and one made from the tables where the Image is a prediction.
+    loads: tuple[Binary | Open, ...] = ()
+    # How it opens libcuda, after `loads`; None if it never does, like nvidia-smi.
+    driver: Open | None = Open(("libcuda.so.1",))
+    # Other sonames that the host has to inject, such as "libnvidia-encode.so.1".
+    driver_libraries: tuple[str, ...] = ()
+    # The architectures that all of its kernels are built for. Empty if unknown, or if it compiles them at run time.
+    code: tuple[DeviceCode, ...] = ()
+    # Whether it hands the driver PTX that it makes at run time, or that lies beyond `code`.
+    hands_over_ptx: Literal["never", "maybe", "always"] = "never"
+    # The CUDA release whose compiler writes that PTX, where it is not `cuda`.
+    ptx_cuda: Version = ()
+    cudnn: CudnnNeed | None = None
+    # It goes on without the GPU instead of crashing.
+    falls_back_to_cpu: bool = False
+    # A build with no GPU code at all.
+    cpu_only: bool = False
+    # The workload that it runs inside (torch, for torchvision): that one's libraries are loaded first,
+    # and the two must be built for the same CUDA.
+    extends: str | None = None
+    # How close the two CUDA versions must be: 1 for the major, 2 for the minor as well.
+    extends_precision: int = 1
+    # Other workloads are usually imported after it, and find its libraries already loaded.
+    lends_libraries: bool = False
+    # Predicted from a requirement that a later release could still satisfy.
+    floating: bool = False
+    # Why it cannot be judged, such as a release past the last row of its table.
+    doubt: str | None = None
+    # Its own wording of a failure, under "no-driver", "driver-too-old", "library-missing" (with {library}),
+    # "cudnn-old" (with {found} and {wanted}), "ptx" (with {found} and {wanted}), "arch" (with {arch}), "cpu-only".
+    symptoms: tuple[tuple[str, str], ...] = ()
+    # Its own advice, under "library-missing" and "cpu-only", such as "pip install 'jax[cuda12]'".
+    cures: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.version}" if self.version else self.name
+
+
+class Library(NamedTuple):
+    """A CUDA library file, identified."""
+
+    # The soname's stem without "lib": "cudart", "cublas", "cudnn", "cudnn_ops", "nvJitLink", "nccl".
+    name: str
+    # Its own version, as full as is known; () if unknown.
+    version: Version
+    # The CUDA release that it belongs to or was built for, as full as is known; () if unknown.
+    cuda: Version
+    # The site-packages or conda prefix whose package ships it; None for a system library.
+    environment: str | None = None
+    floating: bool = False
