@@ -1,0 +1,92 @@
+"""Image references, read as Docker reads them: [registry/]repository[:tag][@digest]."""
+
+import re
+from typing import NamedTuple
+
+from imagelint.errors import InputError
+
+DOCKER_HUB = "docker.io"
+MAX_REPOSITORY_LENGTH = 255
+
+_HUB_ALIASES = ("index.docker.io", "registry-1.docker.io", "registry.hub.docker.com")
+# Left as strings, so that importing this module compiles nothing.
+_LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
+_REGISTRY = rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]{{1,5}})?"
+_COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_TAG = r"[a-zA-Z0-9_][a-zA-Z0-9._-]{0,127}"
+_DIGEST = r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}"
+
+
+class Reference(NamedTuple):
+    # A host, with its port if it has one.
+    registry: str
+    # On Docker Hub a one-part name gets "library/".
+    repository: str
+    # None where the name has none, which means "latest" unless there is a digest.
+    tag: str | None = None
+    digest: str | None = None
+
+    @property
+    def version(self) -> str:
+        """What a registry is asked for. A digest beats a tag."""
+        return self.digest or self.tag or "latest"
+
+    @property
+    def name(self) -> str:
+        """Without tag or digest, and as short as `docker images` shows it: "ubuntu", "nvcr.io/nvidia/pytorch"."""
+        if self.registry != DOCKER_HUB:
+            return f"{self.registry}/{self.repository}"
+        short = self.repository.removeprefix("library/")
+        return self.repository if "/" in short else short
+
+    def __str__(self) -> str:
+        """In full: "docker.io/library/ubuntu:latest"."""
+        tag = self.tag or (None if self.digest else "latest")
+        suffix = (f":{tag}" if tag else "") + (f"@{self.digest}" if self.digest else "")
+        return f"{self.registry}/{self.repository}{suffix}"
+
+
+def parse_reference(text: str) -> Reference:
+    """Raises InputError, saying which part is wrong, for text that Docker would refuse."""
+    if re.search(r":[^/]*@[^/]*/", text):
+        # The text is not repeated, as it holds a password.
+        raise InputError("an image reference cannot hold a user name or a password; use `docker login`")
+    if "://" in text:
+        raise InputError(f"{text!r} is not an image reference; leave out {text.partition('://')[0]}://")
+    name, at, digest = text.partition("@")
+    registry, path = _split_registry(name)
+    repository, colon, tag = path.partition(":")
+    fault = _fault(registry, repository, tag if colon else None, digest if at else None)
+    if fault:
+        raise InputError(f"{text!r} is not an image reference: {fault}")
+    registry = DOCKER_HUB if registry.lower() in _HUB_ALIASES else registry.lower()
+    if registry == DOCKER_HUB and "/" not in repository:
+        repository = f"library/{repository}"
+    return Reference(registry, repository, tag or None, digest or None)
+
+
+def is_digest(text: str) -> bool:
+    return re.fullmatch(_DIGEST, text) is not None
+
+
+def _split_registry(name: str) -> tuple[str, str]:
+    first, slash, rest = name.partition("/")
+    if slash and ("." in first or ":" in first or first == "localhost" or first != first.lower()):
+        return first, rest
+    return DOCKER_HUB, name
+
+
+def _fault(registry: str, repository: str, tag: str | None, digest: str | None) -> str | None:
+    if not re.fullmatch(_REGISTRY, registry):
+        return f"{registry!r} is not a host name"
+    if len(repository) > MAX_REPOSITORY_LENGTH:
+        return f"a repository's name has at most {MAX_REPOSITORY_LENGTH} characters"
+    if repository != repository.lower():
+        return "a repository's name is in lower case"
+    if not all(re.fullmatch(_COMPONENT, part) for part in repository.split("/")):
+        return "it should read [registry/]repository[:tag][@digest], as nvidia/cuda:12.4.1-runtime-ubuntu22.04"
+    if tag is not None and not re.fullmatch(_TAG, tag):
+        return "a tag is 1 to 128 letters, digits, dots, dashes and underscores, and starts with no dot or dash"
+    if digest is not None and not is_digest(digest):
+        return "a digest is sha256: and 64 hexadecimal digits"
+    return None
