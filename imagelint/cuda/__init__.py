@@ -1,0 +1,1 @@
+"""Drivers, CUDA releases, GPUs, and which of them go together."""

@@ -1,0 +1,29 @@
+"""Which compiled code runs on which GPU."""
+
+from collections.abc import Iterable
+
+from imagelint.image.elf import DeviceCode
+
+# Jetson's architectures exchange no cubins with those of discrete GPUs.
+_JETSON = frozenset({32, 53, 62, 72, 87, 101, 110})
+
+
+def runs_on(code: DeviceCode, arch: int) -> bool:
+    """Whether a GPU can run this cubin, or have this PTX compiled for it by a driver that knows the ISA."""
+    if code.arch == arch:
+        return True
+    if code.suffix == "a" or code.arch > arch:
+        return False
+    if code.kind == "ptx" and not code.suffix:
+        return True
+    return code.arch // 10 == arch // 10 and code.arch not in _JETSON and arch not in _JETSON
+
+
+def usable(codes: Iterable[DeviceCode], arch: int) -> list[DeviceCode]:
+    """The code that the driver would consider for a GPU: its cubins if any fits, else its PTX."""
+    fitting = [code for code in codes if runs_on(code, arch)]
+    return [code for code in fitting if code.kind == "cubin"] or fitting
+
+
+def listed(codes: Iterable[DeviceCode]) -> str:
+    return " ".join(code.name for code in sorted(codes))

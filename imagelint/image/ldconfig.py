@@ -1,0 +1,137 @@
+"""What glibc's ldconfig does to a file tree: soname links, and /etc/ld.so.cache."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from imagelint.image.nodes import CacheEntry, Directory, File, Link
+from imagelint.image.origin import NOWHERE, Origin
+from imagelint.image.tree import FileTree, TreeEditor
+
+CONF = "/etc/ld.so.conf"
+CACHE = "/etc/ld.so.cache"
+
+
+class Configured(NamedTuple):
+    """A directory that ldconfig reads, and the file that lists it."""
+
+    directory: str
+    listed_in: str
+
+
+class _Library(NamedTuple):
+    name: str
+    soname: str
+    machine: str
+    # A link that is named as its soname, or is the linker's libfoo.so. It is cached under its own name.
+    is_link: bool
+
+
+def library_directory(tree: FileTree, machine: str) -> str:
+    """Where the distribution keeps its 64-bit libraries."""
+    return f"/usr/lib/{machine}-linux-gnu" if tree.exists("/etc/debian_version") else "/usr/lib64"
+
+
+def system_directories(tree: FileTree, machine: str) -> tuple[str, ...]:
+    """The directories built into the image's loader and ldconfig."""
+    if tree.exists("/etc/debian_version") or tree.exists(f"/lib/{machine}-linux-gnu"):
+        return f"/lib/{machine}-linux-gnu", f"/usr/lib/{machine}-linux-gnu", "/lib", "/usr/lib"
+    return "/lib64", "/usr/lib64"
+
+
+def configured_directories(tree: FileTree) -> list[Configured]:
+    """The directories of ld.so.conf and its includes, in order."""
+    return list(_read_conf(tree, CONF, set()))
+
+
+def run_ldconfig(
+    editor: TreeEditor, machine: str, first: Iterable[str] = (), *, only_links: bool = False, origin: Origin = NOWHERE
+) -> None:
+    """Run `ldconfig FIRST...`, or with `only_links`, `ldconfig -n FIRST...`."""
+    directories = list(first)
+    if not only_links:
+        directories += [each.directory for each in configured_directories(editor)]
+        # Where /lib is not a system directory of the loader, ldconfig still reads it for 32-bit libraries.
+        directories += [*system_directories(editor, machine), "/lib", "/usr/lib"]
+    entries: list[CacheEntry] = []
+    seen: set[str] = set()
+    for directory in directories:
+        found = editor.find(directory)
+        if found and isinstance(found.node, Directory) and found.path not in seen:
+            seen.add(found.path)
+            entries += _update_directory(editor, directory.rstrip("/"), found.node, origin)
+    if not only_links:
+        editor.put(CACHE, File(origin, cache=tuple(entries)))
+
+
+def _read_conf(tree: FileTree, path: str, reading: set[str]) -> Iterator[Configured]:
+    real = tree.real_path(path)
+    if real in reading:
+        return
+    reading.add(real)
+    for raw in (tree.text(path) or "").split("\n"):
+        line = raw.partition("#")[0].strip()
+        words = line.split()
+        if len(words) > 1 and words[0] == "include":
+            for pattern in words[1:]:
+                for included in tree.glob(posixpath.join(posixpath.dirname(path), pattern)):
+                    yield from _read_conf(tree, included, reading)
+        elif line.startswith("/"):
+            yield Configured(line.partition("=")[0].rstrip().rstrip("/") or "/", path)
+
+
+def _update_directory(editor: TreeEditor, path: str, directory: Directory, origin: Origin) -> list[CacheEntry]:
+    best: dict[str, _Library] = {}
+    for library in _libraries(editor, path, directory):
+        rival = best.setdefault(library.soname, library)
+        # A file beats a link, and of two alike the higher version in the name wins.
+        if rival is not library and _rank(library) > _rank(rival):
+            best[library.soname] = library
+    for soname, library in best.items():
+        if not library.is_link and soname != library.name:
+            _link(editor, path, directory, library, origin)
+    return [CacheEntry(soname, f"{path}/{soname}", library.machine) for soname, library in best.items()]
+
+
+def _libraries(tree: FileTree, path: str, directory: Directory) -> Iterator[_Library]:
+    for name, node in directory.entries.items():
+        if ".so" not in name or not name.startswith(("lib", "ld-")):
+            continue
+        file = node
+        if type(node) is Link:
+            # Most links point at a neighbour, which spares a walk from the root.
+            file = directory.entries.get(node.target, node)
+            if type(file) is Link:
+                file = tree.file(f"{path}/{name}") or node
+        if type(file) is not File or not file.elf or not file.elf.is_library:
+            continue
+        soname = file.elf.soname or name
+        if type(node) is Link and (name == soname or (name.endswith(".so") and soname.startswith(name))):
+            yield _Library(name, name, file.elf.machine, is_link=True)
+        else:
+            yield _Library(name, soname, file.elf.machine, is_link=False)
+
+
+def _link(editor: TreeEditor, path: str, directory: Directory, library: _Library, origin: Origin) -> None:
+    existing = directory.entries.get(library.soname)
+    if existing is not None:
+        # ldconfig warns that the name "is not a symbolic link", and leaves it.
+        if not isinstance(existing, Link) or existing.target == library.name:
+            return
+        if editor.real_path(f"{path}/{library.soname}") == editor.real_path(f"{path}/{library.name}"):
+            return
+    if "/" not in library.soname:
+        editor.put(f"{path}/{library.soname}", Link(origin, library.name))
+
+
+def _rank(library: _Library) -> tuple[bool, tuple[tuple[int, int], ...]]:
+    return not library.is_link, _name_order(library.name)
+
+
+@lru_cache(maxsize=4096)
+def _name_order(name: str) -> tuple[tuple[int, int], ...]:
+    """glibc's order of library names: runs of digits compare as numbers, and outrank any other character."""
+    parts = re.findall(r"([0-9]+)|(.)", name, re.DOTALL)
+    return tuple((1, int(digits)) if digits else (0, ord(other)) for digits, other in parts)
