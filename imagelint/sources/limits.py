@@ -1,0 +1,30 @@
+"""The limits on what an image may hold. Each lies well above real use; docs/limits.md lists them."""
+
+KIB = 1 << 10
+MIB = 1 << 20
+GIB = 1 << 30
+
+# Past one of these, the image is refused.
+MAX_DOCUMENT_BYTES = 16 * MIB
+MAX_INDEX_DEPTH = 8
+MAX_MANIFESTS = 1024
+MAX_LAYERS = 1024
+MAX_ARCHIVE_MEMBERS = 100_000
+MAX_ENTRIES = 10_000_000
+MAX_PATH_BYTES = 4096
+MAX_TAR_HEADER_BYTES = MIB
+MAX_FACT_BYTES = 512 * MIB
+MAX_ZSTD_WINDOW_BYTES = 512 * MIB
+# The ratio is judged only past an allowance, because real layers do hold long runs of zeros.
+MAX_EXPANSION_RATIO = 200
+EXPANSION_ALLOWANCE_BYTES = 4 * GIB
+
+# Past one of these, the facts of that one file are unknown.
+MAX_SCRIPT_BYTES = 64 * KIB
+MAX_TEXT_BYTES = MIB
+MAX_DATABASE_BYTES = 64 * MIB
+MAX_ELF_TABLE_BYTES = 16 * MIB
+MAX_ELF_NEEDED = 4096
+MAX_FATBIN_ENTRIES = 1_000_000
+
+MAX_CACHE_BYTES = 512 * MIB
