@@ -1,0 +1,52 @@
+"""One container of a launch spec."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from imagelint.errors import InputError
+from imagelint.image.origin import Origin
+from imagelint.launch import Launch
+
+
+class NotASpec(InputError):
+    """The file is no launch spec, or is a template for one. A search of a folder passes over it."""
+
+
+class Build(NamedTuple):
+    """A Compose service's `build:`. Its paths already start from the spec's folder."""
+
+    context: str
+    dockerfile: str
+    # `dockerfile_inline`: the text to read in place of the file.
+    inline: str | None = None
+    args: Mapping[str, str] = MappingProxyType({})
+    stage: str | None = None
+
+
+class Host(NamedTuple):
+    """What a spec says of its host, in names that Target accepts. Several drivers or GPUs are alternatives."""
+
+    drivers: tuple[str, ...] = ()
+    gpus: tuple[str, ...] = ()
+    runs_on: str | None = None
+    # As for --platform: "linux/arm64".
+    platform: str | None = None
+
+
+class Job(NamedTuple):
+    # Which container this is, such as "Job/train: trainer".
+    label: str
+    # The line that names the image, or else the container's first.
+    origin: Origin
+    # None if the spec names no image, or holds it in a variable that cannot be resolved.
+    image: str | None
+    launch: Launch
+    # The text that stands in the image's place when it is unresolved, such as "IMAGE_URI" or "${TRAIN_IMAGE}".
+    image_variable: str | None = None
+    host: Host = Host()
+    build: Build | None = None
+    # It asks for a GPU (`launch.wants_gpu`), or evidently uses one. Only these are judged.
+    uses_gpu: bool = False
+    # What was taken for granted, each a clause such as "${TAG} takes its default, 1.2".
+    assumes: tuple[str, ...] = ()
