@@ -1,0 +1,55 @@
+"""The File for one file of an image."""
+
+import re
+
+from imagelint.image.nodes import File
+from imagelint.sources.content.elf import ELF_MAGIC, read_elf
+from imagelint.sources.content.kept import reader_for, shell_script
+from imagelint.sources.content.ranges import Content, Unreadable
+
+# What the kernel reads of a #! line.
+_SHEBANG_BYTES = 256
+_SHEBANG = re.compile(rb"#![ \t]*/[^\n\0]*")
+_SHELL = re.compile(rb"#![ \t]*(\S*/(env|busybox|with-contenv)[ \t]+(-\S+[ \t]+)*)?(\S*/)?(ba|da|a|k|z)?sh(\s|$)")
+# Package maintainers' scripts never run in a container, and every Debian image has hundreds.
+_NEVER_RUN = "/var/lib/dpkg/info"
+
+
+def is_notable(folder: str, name: str, magic: bytes) -> bool:
+    """Whether `describe` can learn anything of the file that starts with the four bytes `magic`."""
+    return magic == ELF_MAGIC or magic[:2] == b"#!" or reader_for(folder, name) is not None
+
+
+def plain_file(size: int, executable: bool) -> File:
+    """Most files are only a name, and share one of four nodes."""
+    return _PLAIN[size == 0][executable]
+
+
+_PLAIN = [[File(size=size, executable=executable) for executable in (False, True)] for size in (None, 0)]
+
+
+def describe(folder: str, name: str, executable: bool, content: Content) -> File:
+    """A damaged file gives a File whose `unknown` says why. The origin is left for the caller."""
+    try:
+        file = _read(folder, name, content)
+    except Unreadable as error:
+        file = File(unknown=str(error))
+    if file == _PLAIN[0][0]:
+        return plain_file(content.size, executable)
+    return file._replace(size=content.size, executable=executable)
+
+
+def _read(folder: str, name: str, content: Content) -> File:
+    head = content.head(_SHEBANG_BYTES)
+    if head.startswith(ELF_MAGIC):
+        elf, damage = read_elf(content)
+        return File(elf=elf, unknown=damage)
+    if folder.endswith(_NEVER_RUN):
+        return File()
+    path, read = f"{folder}/{name}", reader_for(folder, name)
+    shebang = _SHEBANG.match(head)
+    if shebang and _SHELL.match(head):
+        return shell_script(path, content)
+    if shebang:
+        return File(text=shebang[0].decode("utf-8", "surrogateescape") + "\n")
+    return read(path, content) if read else File()
