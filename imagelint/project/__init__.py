@@ -1,0 +1,1 @@
+"""From what a user names, and the repository around it, to a report."""

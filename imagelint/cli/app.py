@@ -1,0 +1,90 @@
+"""Finds the command that is meant, runs it, and turns whatever happens into an exit status."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from imagelint import __version__
+from imagelint.cli.terminal import OutputClosed, complain, emit
+from imagelint.errors import ImagelintError
+from imagelint.project.bugs import internal_error
+
+# Each is a function, or a Typer of several, in the module of its name. Only the one that runs is imported.
+COMMANDS = ("check", "inspect", "why", "matrix", "diagnose", "explain", "init", "cache")
+CANNOT_RUN = 2
+
+_OWN_FLAGS = ("--help", "-h", "--version", "-V", "--install-completion", "--show-completion")
+_STYLE: dict[str, Any] = {
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["--help", "-h"], "max_content_width": 120},
+}
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name in COMMANDS and cmd_name not in self.commands:
+            self.commands[cmd_name] = _load(cmd_name)
+        return self.commands.get(cmd_name)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args and args[0] not in (*COMMANDS, *_OWN_FLAGS):
+            args = ["check", *args]
+        return super().parse_args(ctx, args)
+
+
+def _load(name: str) -> Any:
+    command = getattr(import_module(f"imagelint.cli.{name}"), name)
+    if not isinstance(command, typer.Typer):
+        single = typer.Typer(add_completion=False, **_STYLE)
+        single.command(name)(command)
+        command = single
+    return typer.main.get_command(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        emit(f"imagelint {__version__}")
+        raise typer.Exit
+
+
+def _imagelint(
+    version: Annotated[
+        bool, typer.Option("--version", "-V", help="Show the version and exit.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Says, with no GPU, whether a container will use the GPU on a given host.
+
+    The command is `check` unless another is named. `imagelint COMMAND --help` lists its options.
+
+    \b
+    Examples:
+      imagelint my-image:tag                     what it holds, and the drivers that it works on
+      imagelint Dockerfile --driver 535 --gpu T4
+      imagelint .                                every Dockerfile and launch spec in a repository
+      imagelint why libcuda.so.1 my-image:tag --driver 535 --runs-on gke
+      imagelint matrix --from 535 --to 580 --inputs-from images.txt
+      imagelint diagnose job.log Dockerfile
+    """
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    app = typer.Typer(cls=_Commands, no_args_is_help=True, subcommand_metavar="[COMMAND] [ARGS]...", **_STYLE)
+    app.callback()(_imagelint)
+    try:
+        typer.main.get_command(app).main(arguments, prog_name="imagelint")
+    except SystemExit as end:
+        return end.code if isinstance(end.code, int) else 0
+    except OutputClosed as error:
+        raise BrokenPipeError from error
+    except ImagelintError as error:
+        complain(str(error))
+    except Exception as error:
+        complain(internal_error(error))
+    return CANNOT_RUN

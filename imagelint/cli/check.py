@@ -1,0 +1,131 @@
+"""`imagelint check`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+
+from imagelint import report
+from imagelint.cli import flags
+from imagelint.cli.output import Outputs, exit_status, output_flags
+from imagelint.cli.terminal import emit, notify
+from imagelint.errors import ImagelintError, UsageError
+from imagelint.project import baseline
+from imagelint.project.files import is_pipe
+from imagelint.project.linting import judge_inputs, lint_inputs
+from imagelint.project.options import Hosts, Launching, Options, Policy, Reading
+from imagelint.report.wording import counted
+from imagelint.results import Unreadable
+
+
+@flags.with_flags(
+    hosts=flags.host_flags,
+    launch=flags.launch_flags,
+    reading=flags.reading_flags,
+    outputs=output_flags(report.FORMATS),
+    policy=flags.policy_flags,
+)
+def check(
+    inputs: flags.Inputs = None,
+    *,
+    hosts: Hosts,
+    launch: Launching,
+    reading: Reading,
+    outputs: Outputs,
+    policy: Policy,
+    inputs_from: flags.InputsFrom = None,
+    write_baseline: Annotated[
+        bool, typer.Option("--write-baseline", help="Record the present findings in the baseline.")
+    ] = False,
+    fix: Annotated[
+        bool, flags.flag("--fix", None, "Apply the safe cures to Dockerfiles, then report the rest.")
+    ] = False,
+    diff: Annotated[bool, flags.flag("--diff", None, "Print what --fix would change, in place of the report.")] = False,
+) -> None:
+    """Lint images, Dockerfiles and launch specs. This is the default command.
+
+    Exit status: 0 for nothing at or above --fail-on; 1 for findings; 2 if an input could not be read or the call
+    was wrong. IMAGELINT_DRIVER stands for --driver, and likewise for the other options.
+
+    \b
+    Examples:
+      imagelint my-image:tag --driver 535
+      imagelint train.Dockerfile --driver 470 --gpu T4 --runs-on vertex
+      imagelint my-image:tag --driver 550 --entrypoint 'python -m train' -e CUDA_VISIBLE_DEVICES=0
+      docker save my-image:tag | imagelint - --driver 570
+      helm template . | imagelint - --driver 535
+      imagelint . --format github --output sarif=imagelint.sarif
+    """
+    names = flags.input_names(inputs, inputs_from)
+    options = flags.make_options(hosts, launch, reading, policy)
+    outputs.protect(names)
+    if (fix or diff) and any(map(is_pipe, names)):
+        raise UsageError("--fix and --diff work on files, and not on a pipe")
+    if write_baseline:
+        raise typer.Exit(_write_baselines(names, options))
+    if diff:
+        raise typer.Exit(_show_diff(names, options))
+    unfixed = _fix(names, options) if fix else []
+    linted, failing = lint_inputs(names, options)
+    errors = [*unfixed, *linted.errors]
+    status = outputs.finish(
+        lambda form, colour: report.render(form, linted, colour=colour), errors, failed=bool(failing)
+    )
+    if status == 2:
+        _hint_at_command(names[0], errors)
+    raise typer.Exit(status)
+
+
+def _fix(names: Sequence[str], options: Options) -> list[Unreadable]:
+    from imagelint.project.fixing import Edit, plan_edits
+
+    refused = []
+    # Only a path can lead to a Dockerfile, and an image should not be fetched twice.
+    for edit in list(plan_edits(judge_inputs(filter(os.path.exists, names), options))):
+        if isinstance(edit, Edit):
+            try:
+                edit.apply()
+                notify(f"fixed {edit.path}")
+            except ImagelintError as error:
+                refused.append(Unreadable(edit.path, str(error)))
+    return refused
+
+
+def _show_diff(names: Sequence[str], options: Options) -> int:
+    from imagelint.project.fixing import Edit, plan_edits
+
+    planned = list(plan_edits(judge_inputs(names, options)))
+    edits = [each for each in planned if isinstance(each, Edit)]
+    emit(b"".join(edit.diff() for edit in edits))
+    notify(f"--fix would change {counted(len(edits), 'file')}")
+    return exit_status([each for each in planned if isinstance(each, Unreadable)], failed=bool(edits))
+
+
+def _write_baselines(names: Sequence[str], options: Options) -> int:
+    from imagelint.project.linting import made_safe
+
+    errors = []
+    found: dict[str, dict[str, set[baseline.Key]]] = {}
+    for each in judge_inputs(names, options):
+        if isinstance(each, Unreadable):
+            errors.append(each)
+            continue
+        path = each.policy.baseline or baseline.DEFAULT_PATH
+        name = baseline.input_key(each.subject.input.name, path)
+        # A note fails no run, and should be heard of if it ever grows into a warning.
+        findings = (one for result in made_safe(each) for one in result.findings if one.severity != "note")
+        found.setdefault(path, {}).setdefault(name, set()).update(baseline.keys_of(name, findings))
+    for path, keys in found.items():
+        notify(f"{path} now holds {counted(baseline.update(path, keys), 'finding')}")
+    return exit_status(errors, failed=False)
+
+
+def _hint_at_command(first: str, errors: Iterable[Unreadable]) -> None:
+    from difflib import get_close_matches
+
+    from imagelint.cli.app import COMMANDS
+
+    near = get_close_matches(first, COMMANDS, n=1, cutoff=0.75)
+    if near and any(error.input == first for error in errors):
+        notify(f"{first} was taken for an input; did you mean `imagelint {near[0]}`?")

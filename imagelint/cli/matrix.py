@@ -1,0 +1,84 @@
+"""`imagelint matrix`."""
+
+from typing import Annotated
+
+import typer
+
+from imagelint.cli import flags
+from imagelint.cli.output import Outputs, output_flags
+from imagelint.cuda.drivers import parse_driver
+from imagelint.errors import UsageError
+from imagelint.project.linting import lint_inputs
+from imagelint.project.matrix import Survey, upgrade_cells
+from imagelint.project.options import Hosts, Launching, Options, Policy, Reading
+from imagelint.report import grid, json, upgrade
+
+
+@flags.with_flags(
+    hosts=flags.host_flags,
+    launch=flags.launch_flags,
+    reading=flags.reading_flags,
+    outputs=output_flags(("text", "markdown", "json")),
+    policy=flags.policy_flags,
+)
+def matrix(
+    inputs: flags.Inputs = None,
+    *,
+    old: Annotated[str | None, flags.flag("--from", "V", "The driver that the hosts have now.")] = None,
+    new: Annotated[str | None, flags.flag("--to", "V", "The driver that they are to get.")] = None,
+    inputs_from: flags.InputsFrom = None,
+    hosts: Hosts,
+    launch: Launching,
+    reading: Reading,
+    outputs: Outputs,
+    policy: Policy,
+) -> None:
+    """Show verdicts over drivers, GPUs and kinds of host, or what a driver upgrade would break.
+
+    Where no driver is declared every branch is shown, and those cells fail no run. With --from and --to the
+    regressions are listed by cause, and only they give exit status 1.
+
+    \b
+    Examples:
+      imagelint matrix my-image:tag
+      imagelint matrix Dockerfile --driver 535,550,580 --gpu T4,H100 --runs-on toolkit,gke
+      imagelint matrix --from 535 --to 580 --inputs-from images.txt --format markdown
+    """
+    if (old is None) != (new is None):
+        raise UsageError("--from and --to go together, as in --from 535 --to 580")
+    names = flags.input_names(inputs, inputs_from)
+    outputs.protect(names)
+    options = flags.make_options(hosts, launch, reading, policy)
+    raise typer.Exit(_upgrade(names, options, outputs, old, new) if old and new else _grid(names, options, outputs))
+
+
+def _grid(names: list[str], options: Options, outputs: Outputs) -> int:
+    survey = Survey()
+    report, failing = lint_inputs(names, options, survey)
+
+    def render(format_name: str, colour: bool) -> str:
+        if format_name == "text":
+            return grid.render_text(report, colour)
+        return json.render(report) if format_name == "json" else grid.render_markdown(report)
+
+    return outputs.finish(render, report.errors, failed=any(survey.was_asked_for(each) for each in failing))
+
+
+def _upgrade(names: list[str], options: Options, outputs: Outputs, *drivers: str) -> int:
+    old, new = (parse_driver(each.strip(), windows=True).text for each in drivers)
+    if old == new:
+        raise UsageError("--from and --to name the same driver")
+    options = options._replace(hosts=options.hosts._replace(drivers=(old, new)))
+    report, failing = lint_inputs(names, options, upgrade_cells)
+    plan = upgrade.Upgrade(old, new, report)
+
+    def render(format_name: str, colour: bool) -> str:
+        if format_name == "text":
+            return upgrade.render_text(plan, colour)
+        return upgrade.render_json(plan) if format_name == "json" else upgrade.render_markdown(plan)
+
+    def counts(change: upgrade.Change) -> bool:
+        lost_sight = change.after.verdict == "unknown" != change.before.verdict and options.policy.fail_on_unknown
+        return bool(change.causes or lost_sight) and change.after in failing
+
+    return outputs.finish(render, report.errors, failed=any(map(counts, plan.changes())))

@@ -1,0 +1,145 @@
+"""Searches a folder for Dockerfiles and launch specs, leaving out what git would."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from imagelint import specs
+from imagelint.errors import InputError
+from imagelint.project import recognition
+from imagelint.project.config import CONFIG_NAMES, Configuration, Configurations
+from imagelint.project.files import is_within, near_path, read_text, reason, repository_root, upward
+from imagelint.project.inputs import Input
+from imagelint.results import Unreadable
+
+# A larger file in a searched folder is taken to be data.
+MAX_SEARCHED_BYTES = 16 << 20
+
+_SKIPPED_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", ".tox", ".nox", ".ipynb_checkpoints", "node_modules", "__pycache__"}
+)
+# A folder that holds one of these is an environment, a cache or an image, and not the user's source.
+_FOREIGN_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "oci-layout"})
+
+
+class _Patterns(NamedTuple):
+    folder: str
+    spec: GitIgnoreSpec
+
+    def ignores(self, path: str, is_folder: bool) -> bool | None:
+        """None where no pattern speaks of `path`."""
+        relative = path[len(os.path.join(self.folder, "")) :].replace(os.sep, "/")
+        return self.spec.check_file(relative + "/" * is_folder).include
+
+
+def search(folder: str, configs: Configurations, *, with_specs: bool = True) -> Iterator[Input | Unreadable]:
+    """In the order of their names. What is neither a Dockerfile nor a spec is passed over."""
+    top = os.path.abspath(folder)
+    root = repository_root(top) or top
+    outer = [_read_patterns(root, os.path.join(root, ".git", "info", "exclude"))]
+    outer += [_gitignore(each) for each in reversed(list(upward(top))) if is_within(each, root) and each != top]
+    # A folder that is asked for by name is searched even if it is ignored.
+    pending = [(top, [each for each in outer if each and (each.folder == top or not each.ignores(top, True))])]
+    excluded: dict[str | None, _Patterns] = {}
+    while pending:
+        here, patterns = pending.pop()
+        shown = os.path.normpath(os.path.join(folder, os.path.relpath(here, top)))
+        try:
+            entries = sorted(os.scandir(here), key=lambda entry: entry.name)
+        except OSError as error:
+            yield Unreadable(shown, f"cannot search {shown}: {reason(error)}")
+            continue
+        if here != top and any(entry.name in _FOREIGN_MARKS for entry in entries):
+            continue
+        config = configs.governing(here)
+        if config.path not in excluded:
+            excluded[config.path] = _Patterns(os.path.abspath(config.folder), _compile(config.exclude))
+        patterns = [*patterns, *filter(None, [_gitignore(here)])]
+        deciding = [*patterns, excluded[config.path]] if is_within(here, config.folder) else patterns
+        inner = []
+        for entry in entries:
+            path = os.path.normpath(os.path.join(shown, entry.name))
+            if entry.is_dir(follow_symlinks=False):
+                if entry.name not in _SKIPPED_FOLDERS and not _is_ignored(entry.path, True, deciding):
+                    inner.append((entry.path, patterns))
+            elif _is_candidate(path, config, with_specs) and not _is_ignored(entry.path, False, deciding):
+                yield from _examine(path, config, with_specs)
+        pending += reversed(inner)
+
+
+def dependents(path: str, configs: Configurations) -> Iterator[Input]:
+    """The Dockerfiles whose verdict may turn on the requirements, lock file or configuration at `path`."""
+    folder = os.path.dirname(os.path.abspath(path))
+    root = repository_root(folder) or (os.curdir if is_within(folder, os.curdir) else folder)
+    for found in search(near_path(root), configs, with_specs=False):
+        if isinstance(found, Input):
+            config = configs.governing(os.path.dirname(found.name))
+            governs = config.path is not None and os.path.abspath(config.path) == os.path.abspath(path)
+            if governs or (os.path.basename(path) not in CONFIG_NAMES[:2] and _may_copy(found, folder, config)):
+                yield found
+
+
+def _may_copy(dockerfile: Input, folder: str, config: Configuration) -> bool:
+    """Whether a file in `folder` may be in the build's context, and be brought into the build."""
+    text, home = dockerfile.text, os.path.dirname(dockerfile.name)
+    if not re.search(r"(?im)^\s*(?:COPY|ADD)\s|--mount", text):
+        return False
+    contexts = [home, *(entry.context for entry in config.built_from(dockerfile.name) if entry.context)]
+    named = re.search(rf"(?<![\w-]){re.escape(os.path.basename(folder))}(?![\w-]|\.\w)", text)
+    return bool(named) or is_within(home, folder) or any(is_within(folder, each) for each in contexts)
+
+
+def _is_candidate(path: str, config: Configuration, with_specs: bool) -> bool:
+    return _may_be_dockerfile(path, config) or (with_specs and path.lower().endswith(specs.SUFFIXES))
+
+
+def _may_be_dockerfile(path: str, config: Configuration) -> bool:
+    in_folder = recognition.has_dockerfile_name(os.path.dirname(path))
+    return in_folder or recognition.has_dockerfile_name(path) or bool(config.built_from(path))
+
+
+def _examine(path: str, config: Configuration, with_specs: bool) -> Iterator[Input | Unreadable]:
+    if not os.path.isfile(path) or os.path.getsize(path) > MAX_SEARCHED_BYTES or recognition.is_companion(path):
+        return
+    certain = recognition.has_plain_dockerfile_name(path) or bool(config.built_from(path))
+    try:
+        text = read_text(path)
+    except InputError as error:
+        if certain:
+            yield Unreadable(path, str(error))
+        return
+    if (certain and text.strip()) or (_may_be_dockerfile(path, config) and recognition.starts_like_dockerfile(text)):
+        if not recognition.is_template(path, text):
+            yield Input("dockerfile", path, text, named=False)
+    elif with_specs and path.lower().endswith(specs.SUFFIXES) and specs.looks_like_spec(text, path):
+        yield Input("spec", path, text, named=False)
+
+
+def _is_ignored(path: str, is_folder: bool, patterns: list[_Patterns]) -> bool:
+    """The innermost list that speaks of `path` decides."""
+    answers = (each.ignores(path, is_folder) for each in reversed(patterns))
+    return next((answer for answer in answers if answer is not None), False)
+
+
+def _gitignore(folder: str) -> _Patterns | None:
+    return _read_patterns(folder, os.path.join(folder, ".gitignore"))
+
+
+def _read_patterns(folder: str, path: str) -> _Patterns | None:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return None
+    return _Patterns(folder, _compile(read_text(path).split("\n")))
+
+
+def _compile(lines: Iterable[str]) -> GitIgnoreSpec:
+    """Like git, it passes over a pattern that makes no sense."""
+    spec = GitIgnoreSpec.from_lines([])
+    for line in lines:
+        try:
+            spec += GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            continue
+    return spec

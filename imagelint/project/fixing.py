@@ -1,0 +1,57 @@
+"""--fix and --diff: the safe cures, applied to the Dockerfiles that were linted."""
+
+import difflib
+import os
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from imagelint.decoding import decode
+from imagelint.dockerfile.fixes import fixed_text
+from imagelint.errors import InputError
+from imagelint.project.files import is_within, read_bytes, repository_root, write_atomically
+from imagelint.project.linting import Judged
+from imagelint.results import Unreadable
+
+
+class Edit(NamedTuple):
+    path: str
+    old: bytes
+    new: bytes
+
+    def diff(self) -> bytes:
+        """A patch that applies to the file byte for byte."""
+        name = os.fsencode(self.path.replace(os.sep, "/"))
+        old, new = self.old.splitlines(keepends=True), self.new.splitlines(keepends=True)
+        lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
+        return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+
+    def apply(self) -> None:
+        """Raises InputError, and writes nothing, where the write could surprise."""
+        home = repository_root(os.path.dirname(self.path)) or os.path.dirname(os.path.abspath(self.path))
+        if not is_within(os.path.realpath(self.path), os.path.realpath(home)):
+            raise InputError(f"did not fix {self.path}: it is a link that leads out of {home}; name the file itself")
+        if not os.stat(self.path).st_mode & 0o222:
+            raise InputError(f"did not fix {self.path}: it is read-only")
+        if read_bytes(self.path) != self.old:
+            raise InputError(f"did not fix {self.path}: it changed while it was being linted")
+        write_atomically(self.path, self.new)
+
+
+def plan_edits(judged: Iterable[Judged | Unreadable]) -> Iterator[Edit | Unreadable]:
+    """One edit a file at most, as a second would count lines that the first has moved."""
+    done: set[str] = set()
+    for each in judged:
+        if isinstance(each, Unreadable):
+            yield each
+            continue
+        source = each.subject.input
+        if source.kind != "dockerfile" or not source.is_file or os.path.realpath(source.name) in done:
+            continue
+        found = (finding for result in each.results for finding in result.findings)
+        findings = [finding for finding in dict.fromkeys(found) if finding.origin.file == source.name]
+        old = read_bytes(source.name) if findings else b""
+        if findings and decode(old) == source.text:
+            new = fixed_text(old, findings, each.subject.image.config)
+            if new != old:
+                done.add(os.path.realpath(source.name))
+                yield Edit(source.name, old, new)

@@ -1,0 +1,143 @@
+"""Gets the Image behind a Dockerfile, a reference or a launch spec's container."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from imagelint import dockerfile
+from imagelint.errors import InputError, UsageError
+from imagelint.image.model import Gap, Image, Source
+from imagelint.image.origin import Origin
+from imagelint.project import recognition
+from imagelint.project.config import Configuration, ImageEntry
+from imagelint.project.files import read_text
+from imagelint.project.options import Reading
+from imagelint.project.origins import pinned_to
+
+MAX_BASE_DEPTH = 32
+# Bases and the images of launch specs are asked for again and again, but each may take hundreds of megabytes.
+MAX_KEPT_IMAGES = 4
+
+
+class _Build(NamedTuple):
+    path: str
+    config: Configuration
+    entry: ImageEntry
+    # The bases that led here, outermost first, each with what describes it.
+    chain: tuple[str, ...] = ()
+
+
+class Images:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self.shared: Callable[[str, str | None], Image] = lru_cache(MAX_KEPT_IMAGES)(self.built)
+
+    def built(self, name: str, platform: str | None) -> Image:
+        """A built image: an archive, a layout or a reference."""
+        from imagelint.sources import read_image
+
+        with self._reading.watch(name) as progress:
+            return read_image(name, self._reading.source._replace(platform=platform, progress=progress))
+
+    def predicted(self, path: str, text: str | None, config: Configuration, entry: ImageEntry) -> Image:
+        return self._predict(_Build(path, config, entry), text)
+
+    def named(self, reference: str, origin: Origin, config: Configuration, platform: str | None) -> Image:
+        """The image that a launch spec names at `origin`, and that no Dockerfile of the configuration builds."""
+        if not re.fullmatch(r"[\w.:/@-]+", reference):
+            return unseen(f"the image is given as {reference}, which names none", origin)
+        build = _Build(origin.file or reference, config, ImageEntry(platform=platform))
+        image = _as_base(reference, build, partial(self._described, build))
+        if description := config.base(reference):
+            return replace(pinned_to(image, origin), source=Source("dockerfile", description))
+        if _is_seen(image):
+            return replace(pinned_to(image, origin), source=Source("catalogue", reference))
+        if self._reading.resolve_base:
+            return self.shared(reference, platform)
+        return unseen(f"the image {reference} is not in the catalogue, and no [[images]] entry has it as a tag", origin)
+
+    def _predict(self, build: _Build, text: str | None = None) -> Image:
+        return dockerfile.predict(build.path, _options(build.entry, partial(self._base, build)), text)
+
+    def _base(self, build: _Build, reference: str) -> Image | None:
+        if not self._reading.resolve_base:
+            return self._described(build, reference)
+        try:
+            return self.shared(reference, build.entry.platform)
+        except InputError:
+            # A base from the same repository may not have been built yet.
+            if described := self._described(build, reference):
+                return described
+            raise
+
+    def _described(self, build: _Build, reference: str) -> Image | None:
+        """The base `reference`, if the configuration describes it."""
+        config = build.config
+        value = config.base(reference)
+        if value is None:
+            entry = config.tagged(reference)
+            # A Dockerfile may start from an earlier build of itself.
+            if not entry or not entry.dockerfile or entry in config.built_from(build.path):
+                return None
+            return self._predict(_deeper(build, reference, entry.dockerfile, entry))
+        path = os.path.normpath(os.path.join(config.folder, value))
+        if not os.path.isfile(path):
+            return self._stand_in(_deeper(build, reference, value, ImageEntry()))
+        text = read_text(path)
+        if text.lstrip().startswith("{"):
+            return saved(path, text)
+        return self._predict(_deeper(build, reference, path, next(iter(config.built_from(path)), ImageEntry())), text)
+
+    def _stand_in(self, build: _Build) -> Image:
+        """`build.path` is a name in the catalogue, or another key of [bases]."""
+        name = build.path
+        if re.fullmatch(r"[\w.:/@-]+", name):
+            image = _as_base(name, build, None)
+            if _is_seen(image):
+                return image
+            if described := self._described(build, name):
+                return described
+        raise UsageError(f"{build.config.path}: in bases: {name} is neither a file nor an image in the catalogue")
+
+
+def saved(path: str, text: str) -> Image:
+    """The image in the saved output of `inspect --format json`."""
+    from imagelint.image import snapshot
+
+    try:
+        if not recognition.is_saved_inspection(text):
+            raise InputError("it is not the output of `imagelint inspect --format json`")
+        image = snapshot.load(json.loads(text)["snapshot"])
+    except (InputError, ValueError, KeyError, RecursionError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    return replace(image, source=image.source._replace(kind="snapshot", where=path))
+
+
+def unseen(reason: str, origin: Origin) -> Image:
+    """An image of which nothing is known, named at `origin` of a launch spec."""
+    image = pinned_to(dockerfile.predict("", dockerfile.BuildOptions(), "FROM unseen.invalid/image:1"), origin)
+    return replace(image, source=Source("dockerfile"), gaps=(Gap("base", reason, image.origin),), remarks=())
+
+
+def _options(entry: ImageEntry, resolve_base: Callable[[str], Image | None] | None) -> dockerfile.BuildOptions:
+    options = dockerfile.BuildOptions(entry.context, entry.build_args, entry.stage, resolve_base=resolve_base)
+    return options._replace(platform=entry.platform) if entry.platform else options
+
+
+def _as_base(reference: str, build: _Build, resolve_base: Callable[[str], Image | None] | None) -> Image:
+    return dockerfile.predict(build.path, _options(build.entry, resolve_base), f"FROM {reference}")
+
+
+def _is_seen(image: Image) -> bool:
+    return all(gap.kind != "base" for gap in image.gaps)
+
+
+def _deeper(build: _Build, reference: str, path: str, entry: ImageEntry) -> _Build:
+    step = f"{reference} ({path})"
+    if step in build.chain or len(build.chain) >= MAX_BASE_DEPTH:
+        raise UsageError(f"{build.config.path}: the bases lead round in a circle: {' -> '.join((*build.chain, step))}")
+    return _Build(path, build.config, entry._replace(platform=build.entry.platform), (*build.chain, step))

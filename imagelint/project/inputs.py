@@ -1,0 +1,134 @@
+"""What an INPUT is: a Dockerfile, a launch spec, an image, or something that stands for several of them."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, Literal, NamedTuple
+
+from imagelint import specs
+from imagelint.decoding import decode, strip_colours
+from imagelint.errors import InputError
+from imagelint.image.model import Image
+from imagelint.project import recognition
+from imagelint.project.config import Configurations
+from imagelint.project.files import STDIN, opened, read_rest, read_text
+from imagelint.project.options import Options
+from imagelint.results import Unreadable
+from imagelint.sources import sniff
+
+
+class Input(NamedTuple):
+    kind: Literal["dockerfile", "spec", "inspection", "image"]
+    name: str
+    text: str = ""
+    # False for what a search found.
+    named: bool = True
+    # An image that came through a pipe, and so had to be read at once.
+    piped: Image | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return self.name != STDIN and os.path.isfile(self.name)
+
+    @property
+    def folder(self) -> str:
+        """Where the search for its configuration starts."""
+        return (os.path.dirname(self.name) if self.is_file else "") or os.curdir
+
+
+def expand(name: str, options: Options, configs: Configurations) -> Iterator[Input | Unreadable]:
+    """The inputs that `name` stands for. Raises InputError if it is nothing that can be linted."""
+    if name != STDIN and not os.path.exists(name):
+        yield _reference(name)
+    elif name != STDIN and os.path.isdir(name):
+        yield from _folder(name, options, configs)
+    elif os.path.isfile(name) and name != STDIN and sniff.is_image_path(name):
+        yield Input("image", name)
+    else:
+        with opened(name) as file:
+            content = _read(file, name, options)
+        if isinstance(content, Image):
+            yield Input("image", name, piped=content)
+        else:
+            yield from _text(name, content, options, configs)
+
+
+def read_input_list(path: str) -> list[str]:
+    """One input a line. Blank lines, `#` comments and quotes around a name are dropped."""
+    lines = (re.sub(r"(?:^|\s)#.*", "", line).strip() for line in strip_colours(read_text(path)).split("\n"))
+    names = [re.sub(r"""^(["'])(.*)\1$""", r"\2", line) for line in lines if line]
+    if not names:
+        raise InputError(f"{path} lists no input; it should name one a line")
+    return names
+
+
+def is_path(name: str) -> bool:
+    """Whether `name`, which does not exist, was meant as a path. Then no daemon and no registry hears of it."""
+    if sniff.has_source_prefix(name):
+        return False
+    if sniff.looks_like_path(name) or os.path.lexists(name):
+        return True
+    if ":" in name or "@" in name:
+        return False
+    folder = os.path.dirname(name)
+    by_name = recognition.has_dockerfile_name(name) or recognition.is_dependency(name) or name.endswith(specs.SUFFIXES)
+    return by_name or name.endswith("/") or os.path.isdir(folder)
+
+
+def _reference(name: str) -> Input:
+    if not name.strip():
+        raise InputError("an input is empty; is it a variable that is not set?")
+    if is_path(name):
+        could_be_image = name == name.lower() and "." not in os.path.basename(name) and name[0].isalnum()
+        hint = f"; if it is an image, add its tag, as in {name}:latest" if could_be_image and name[-1] != "/" else ""
+        raise InputError(f"cannot read {name}: no such file or folder{hint}")
+    return Input("image", name)
+
+
+def _folder(name: str, options: Options, configs: Configurations) -> Iterator[Input | Unreadable]:
+    if sniff.is_image_path(name):
+        yield Input("image", name)
+        return
+    from imagelint.project.discovery import search
+
+    found = list(search(name, configs))
+    if not found:
+        options.notify(f"found no Dockerfile and no launch spec in {name}")
+    yield from found
+
+
+def _read(file: BinaryIO, name: str, options: Options) -> Image | str:
+    head = file.read(sniff.SNIFF_BYTES)
+    if not sniff.is_image_data(head):
+        return decode(read_rest(file, name, head))
+    from imagelint.sources import read_piped_image
+
+    with options.reading.watch(name) as progress:
+        return read_piped_image(head, file, options.reading.source._replace(progress=progress))
+
+
+def _text(name: str, text: str, options: Options, configs: Configurations) -> Iterator[Input]:
+    is_dockerfile = recognition.starts_like_dockerfile(text) or recognition.has_plain_dockerfile_name(name)
+    is_spec = not is_dockerfile and specs.looks_like_spec(text, name)
+    if recognition.is_companion(name):
+        options.notify(f"passed over {name}, which is not a Dockerfile")
+    elif not is_dockerfile and not is_spec and recognition.is_dependency(name):
+        from imagelint.project.discovery import dependents
+
+        found = list(dependents(name, configs))
+        if not found:
+            options.notify(f"found no Dockerfile that depends on {name}")
+        yield from found
+    elif recognition.is_template(name, "" if is_spec or name.endswith(specs.SUFFIXES) else text):
+        options.notify(f"passed over {name}, which is a template; lint what it renders")
+    elif is_dockerfile:
+        yield Input("dockerfile", name, text)
+    elif recognition.is_saved_inspection(text):
+        yield Input("inspection", name, text)
+    elif is_spec or name.lower().endswith(specs.SUFFIXES):
+        yield Input("spec", name, text)
+    elif recognition.has_dockerfile_name(name) or recognition.has_from_line(text):
+        yield Input("dockerfile", name, text)
+    else:
+        what = "empty" if not text.strip() else "not a Dockerfile, a launch spec or an image archive"
+        raise InputError(f"cannot read {'standard input' if name == STDIN else name}: it is {what}")

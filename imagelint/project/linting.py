@@ -1,0 +1,146 @@
+"""Judges each subject on its targets, and gathers the report."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
+from typing import NamedTuple
+
+from imagelint import checks
+from imagelint.errors import ImagelintError, InputError, UsageError
+from imagelint.project import baseline
+from imagelint.project.bugs import internal_error
+from imagelint.project.options import Options, Policy
+from imagelint.project.subjects import Subject, find_subjects
+from imagelint.project.suppression import Comments, is_left_out, policy_for, suppress
+from imagelint.project.targets import choose_targets, sort_out
+from imagelint.report import safe
+from imagelint.report.secrets import secret_values
+from imagelint.results import Report, Result, Unreadable
+from imagelint.target import Target
+
+# Gives the targets of one subject.
+Planner = Callable[[Subject, Options], list[Target]]
+
+_FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
+
+
+class Judged(NamedTuple):
+    """One subject's results, as yet with whatever secrets its text holds."""
+
+    subject: Subject
+    policy: Policy
+    results: list[Result]
+
+
+class Outcome(NamedTuple):
+    report: Report
+    # The results that reach their input's --fail-on.
+    failing: tuple[Result, ...]
+
+
+def targets_of(subject: Subject, options: Options) -> list[Target]:
+    """A combination that cannot exist is left out, or is an error if no other remains."""
+    possible, reasons = sort_out(choose_targets(options.hosts, subject.config, subject.entry.targets, subject.hints))
+    if not possible:
+        if subject.hints.drivers or subject.hints.gpus:
+            raise InputError(f"{subject.input.name} cannot run: {reasons[0]}")
+        raise UsageError(reasons[0])
+    for why in reasons:
+        options.notify(f"left out a target: {why}")
+    return possible
+
+
+def lint_inputs(names: Iterable[str], options: Options, plan: Planner = targets_of) -> Outcome:
+    return gather(judge_inputs(names, options, plan))
+
+
+def judge_inputs(names: Iterable[str], options: Options, plan: Planner = targets_of) -> Iterator[Judged | Unreadable]:
+    """The ignores are applied, and the baseline is not. One input that cannot be read does not stop the rest."""
+    for _, found in groupby(find_subjects(names, options), key=lambda each: each.input):
+        yield from _with_unused_ignores([_try(each, options, plan) for each in found])
+
+
+def gather(judged: Iterable[Judged | Unreadable]) -> Outcome:
+    """Applies the baselines, and makes all text safe to show."""
+    read_baseline = cache(baseline.read)
+    results: list[Result] = []
+    failing: list[Result] = []
+    errors: list[Unreadable] = []
+    for each in judged:
+        if isinstance(each, Unreadable):
+            errors.append(Unreadable(safe.line(each.input), safe.line(each.message)))
+            continue
+        shown = made_safe(each)
+        if path := each.policy.baseline:
+            shown = _without_known(shown, baseline.input_key(each.subject.input.name, path), read_baseline(path))
+        results += shown
+        failing += (result for result in shown if _fails(result, each.policy))
+    return Outcome(Report(tuple(results), tuple(dict.fromkeys(errors))), tuple(failing))
+
+
+def made_safe(judged: Judged) -> list[Result]:
+    secrets = secrets_of(judged.subject) if judged.results else frozenset()
+    return [safe.result(result, secrets) for result in judged.results]
+
+
+def secrets_of(subject: Subject) -> frozenset[str]:
+    env = subject.image.config.env if subject.load else {}
+    return secret_values([*env.items(), *subject.launch.env.items(), *subject.entry.build_args.items()])
+
+
+def _try(subject: Subject | Unreadable, options: Options, plan: Planner) -> Judged | Unreadable:
+    if isinstance(subject, Unreadable):
+        return subject
+    name = subject.input.name
+    try:
+        return _judge(subject, options, plan)
+    except InputError as error:
+        return Unreadable(name, str(error))
+    except ImagelintError:
+        raise
+    except Exception as error:
+        return Unreadable(name, f"cannot lint {name}: {internal_error(error)}")
+
+
+def _judge(subject: Subject, options: Options, plan: Planner) -> Judged:
+    policy = policy_for(subject, options.policy)
+    targets = plan(subject, options)
+    name = subject.input.name
+    if subject.load is None or not targets:
+        return Judged(subject, policy, [Result(name, target, "no-cuda") for target in targets])
+    image = subject.image
+    comments = Comments(subject)
+    workload = options.launch.workload or subject.entry.workload
+    results = []
+    for target in targets:
+        result = checks.judge(image, subject.launch, target, name=name, workload=workload)
+        result = replace(result, container=subject.label, assumes=(*result.assumes, *subject.assumes))
+        results.append(suppress(result, lambda finding: is_left_out(finding, policy) or comments.covers(finding)))
+    return Judged(subject, policy, results)
+
+
+def _with_unused_ignores(found: Sequence[Judged | Unreadable]) -> Sequence[Judged | Unreadable]:
+    """A comment is unused only if no build of its Dockerfile needs it, on any target."""
+    judged = [each for each in found if isinstance(each, Judged)]
+    if len(judged) < len(found) or not judged or judged[0].subject.input.kind != "dockerfile":
+        return found
+    comments = Comments(judged[0].subject)
+    unused = tuple(comments.unused([result for each in judged for result in each.results]))
+    unused = tuple(each for each in unused if not is_left_out(each, judged[0].policy) and not comments.covers(each))
+    for each in judged if unused else ():
+        each.results[:] = [
+            result if result.verdict == "no-cuda" else replace(result, findings=(*result.findings, *unused))
+            for result in each.results
+        ]
+    return found
+
+
+def _without_known(results: list[Result], name: str, known: frozenset[baseline.Key]) -> list[Result]:
+    return [suppress(each, lambda finding: (name, finding.rule, finding.subject) in known) for each in results]
+
+
+def _fails(result: Result, policy: Policy) -> bool:
+    if policy.fail_on_unknown and result.verdict == "unknown":
+        return True
+    return any(finding.severity in _FAILING[policy.fail_on or "warning"] for finding in result.findings)

@@ -1,0 +1,66 @@
+"""What a run is told by its flags or its caller. Whatever is left open falls to the configuration."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from imagelint.launch import Launch
+from imagelint.sources.options import Progress, ReadOptions
+from imagelint.target import Target
+
+FailOn = Literal["error", "warning", "never"]
+FAIL_LEVELS: tuple[FailOn, ...] = ("error", "warning", "never")
+
+
+class Hosts(NamedTuple):
+    """Stands for every combination of its drivers, GPUs and kinds."""
+
+    drivers: tuple[str, ...] = ()
+    gpus: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
+    toolkit_version: str | None = None
+    # Which of the configuration's targets are meant; with none, all.
+    names: tuple[str, ...] = ()
+    # Targets that a Python caller gives whole, in place of all the above and of the configuration's.
+    exact: tuple[Target, ...] = ()
+
+
+class Launching(NamedTuple):
+    overrides: Launch = Launch()
+    workload: str | None = None
+
+
+class Reading(NamedTuple):
+    """How an input becomes an Image."""
+
+    context: str | None = None
+    build_args: Mapping[str, str] = MappingProxyType({})
+    stage: str | None = None
+    resolve_base: bool = False
+    dockerfile: str | None = None
+    image: str | None = None
+    # A configuration file to use in place of the one found above each input.
+    config: str | None = None
+    source: ReadOptions = ReadOptions()
+    # Entered around the reading of each built image, with its name.
+    watch: Callable[[str], AbstractContextManager[Progress | None]] = lambda name: nullcontext()
+
+
+class Policy(NamedTuple):
+    """Which findings are shown, and which of those fail the run."""
+
+    select: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    baseline: str | None = None
+    fail_on: FailOn | None = None
+    fail_on_unknown: bool | None = None
+
+
+class Options(NamedTuple):
+    hosts: Hosts = Hosts()
+    launch: Launching = Launching()
+    reading: Reading = Reading()
+    policy: Policy = Policy()
+    # Told, a line at a time, what was left out or passed over.
+    notify: Callable[[str], None] = lambda line: None

@@ -1,0 +1,54 @@
+"""The targets of one input: flags first, then the configuration, then what a launch spec says."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from imagelint.errors import UsageError
+from imagelint.project.config import Configuration
+from imagelint.project.names import unknown_name
+from imagelint.project.options import Hosts
+from imagelint.target import Target
+
+
+def choose_targets(flags: Hosts, config: Configuration, names: tuple[str, ...], hints: Hosts) -> list[Target]:
+    """`names` are the configuration's targets for this image, where it names some. Some may be impossible."""
+    if flags.exact:
+        filled = (_combine(each.name, _hosts_of(each), hints) for each in flags.exact)
+        return _unique(target for targets in filled for target in targets)
+    for name in flags.names:
+        if name not in config.targets:
+            if config.path is None:
+                raise UsageError(
+                    f"--target {name} needs a configuration, and none was found; `imagelint init` writes one"
+                )
+            raise UsageError(f"{config.path}: {unknown_name('target', name, config.targets)}")
+    declared = {name: config.targets[name] for name in flags.names or names or config.targets}
+    if not declared:
+        return _unique(_combine(None, flags, hints))
+    return _unique(target for name, hosts in declared.items() for target in _combine(name, flags, hosts, hints))
+
+
+def sort_out(targets: Iterable[Target]) -> tuple[list[Target], list[str]]:
+    """The targets that can exist, and why each of the others cannot."""
+    reasons = {target: target.why_impossible() for target in targets}
+    return [target for target, why in reasons.items() if not why], list(dict.fromkeys(filter(None, reasons.values())))
+
+
+def _combine(name: str | None, *layers: Hosts) -> list[Target]:
+    """Each field comes from the first layer that sets it."""
+    drivers = next((each.drivers for each in layers if each.drivers), (None,))
+    gpus = next((each.gpus for each in layers if each.gpus), (None,))
+    kinds = next((each.kinds for each in layers if each.kinds), ("toolkit",))
+    version = next((each.toolkit_version for each in layers if each.toolkit_version), None)
+    return [Target(driver, gpu, kind, version, name) for kind, gpu, driver in product(kinds, gpus, drivers)]
+
+
+def _hosts_of(target: Target) -> Hosts:
+    # A Target cannot tell the default kind from one that was asked for, so a spec may refine it.
+    kinds = () if target.runs_on == Target.runs_on else (target.runs_on,)
+    drivers, gpus = ((each,) if each else () for each in (target.driver, target.gpu))
+    return Hosts(drivers, gpus, kinds, target.toolkit_version)
+
+
+def _unique(targets: Iterable[Target]) -> list[Target]:
+    return list(dict.fromkeys(targets))

@@ -1,0 +1,133 @@
+"""Makes text that came from an image or a file safe to show: it holds no secret, and stays text wherever it goes."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from functools import lru_cache
+
+from imagelint.image.origin import Origin
+from imagelint.report.secrets import without_credentials, without_values
+from imagelint.results import Component, Doubt, Finding, Report, Result, Unreadable
+from imagelint.target import Target
+from imagelint.unknown import shown
+
+# A longer instruction is cut: history can hold a whole script.
+MAX_INSTRUCTION_LENGTH = 8000
+
+# What a finding that names no variable of its instruction is taken to be about.
+_GPU_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "NVIDIA_DRIVER_CAPABILITIES", "TORCH_CUDA_ARCH_LIST")
+
+
+def line(text: str, secrets: Collection[str] = ()) -> str:
+    """`text` without credentials, on one line."""
+    return _cleaned(text, frozenset(secrets))
+
+
+def lines(text: str) -> str:
+    """`text` without credentials. Its line breaks stay."""
+    return "\n".join(line(each.expandtabs(4)) for each in re.split(r"\r?\n", text))
+
+
+def report(whole: Report) -> Report:
+    errors = tuple(Unreadable(line(each.input), line(each.message)) for each in whole.errors)
+    return Report(tuple(map(result, whole.results)), errors)
+
+
+def result(raw: Result, secrets: frozenset[str] = frozenset()) -> Result:
+    """`raw` made safe, and without `secrets`. Doing so twice changes nothing."""
+    source = raw.source
+    return replace(
+        raw,
+        input=line(raw.input),
+        container=_optional(raw.container),
+        target=_named(raw),
+        findings=tuple(finding(each, secrets) for each in raw.findings),
+        suppressed=tuple(finding(each, secrets) for each in raw.suppressed),
+        assumes=tuple(_prose(each, secrets) for each in raw.assumes),
+        doubts=tuple(Doubt(_prose(each.cause, secrets), line(each.remedy, secrets)) for each in raw.doubts),
+        libcuda=tuple(
+            each._replace(path=_optional(each.path), version=_optional(each.version)) for each in raw.libcuda
+        ),
+        stack=tuple(component(each, secrets) for each in raw.stack),
+        source=source and source._replace(where=line(source.where), digest=_optional(source.digest)),
+    )
+
+
+@lru_cache(maxsize=4096)
+def finding(raw: Finding, secrets: frozenset[str] = frozenset()) -> Finding:
+    about = set(re.findall(r"\w+", " ".join((raw.message, raw.subject, *raw.evidence))))
+    variables = {word for word in about if word.isupper() and word in raw.origin.instruction} or set(_GPU_VARIABLES)
+    fix = raw.fix
+    if fix is not None:
+        # A fix may repeat the instruction, with the variables that stand beside the one that it changes.
+        beside = set(re.findall(r"(\w+)=", raw.origin.instruction)) - about - variables
+        fix = lines(without_credentials(without_values(fix, set(re.findall(r"\w+", fix)) - beside), secrets))
+    return raw._replace(
+        message=line(raw.message, secrets),
+        subject=line(raw.subject, secrets),
+        symptom=_optional(raw.symptom, secrets),
+        fix=fix,
+        origin=origin(raw.origin, variables, secrets),
+        path=_optional(raw.path, secrets),
+        evidence=tuple(line(each, secrets) for each in raw.evidence),
+    )
+
+
+@lru_cache(maxsize=4096)
+def component(raw: Component, secrets: frozenset[str] = frozenset()) -> Component:
+    return raw._replace(
+        name=line(raw.name),
+        version=_optional(raw.version),
+        path=_optional(raw.path),
+        origin=origin(raw.origin, (), secrets),
+        detail=line(raw.detail),
+    )
+
+
+def origin(raw: Origin, variables: Collection[str] = (), secrets: Collection[str] = ()) -> Origin:
+    """`raw`, whose instruction shows the values of `variables` alone."""
+    instruction = _instruction(raw.instruction, frozenset(variables), frozenset(secrets))
+    return raw._replace(instruction=instruction, file=_optional(raw.file), layer=_optional(raw.layer))
+
+
+@lru_cache(maxsize=1024)
+def _instruction(text: str, variables: frozenset[str], secrets: frozenset[str]) -> str:
+    if len(text) > MAX_INSTRUCTION_LENGTH:
+        # At a blank, as half a URL would no longer show that it holds a password.
+        text = text[:MAX_INSTRUCTION_LENGTH].rpartition(" ")[0] + " ..."
+    return lines(without_credentials(without_values(text.replace("\r\n", "\n"), variables), secrets))
+
+
+def _named(raw: Result) -> Target:
+    name = _optional(raw.target.name)
+    return raw.target if name == raw.target.name else replace(raw.target, name=name)
+
+
+def _optional(text: str | None, secrets: Collection[str] = ()) -> str | None:
+    return text and line(text, secrets)
+
+
+@lru_cache(maxsize=4096)
+def _prose(text: str, secrets: frozenset[str]) -> str:
+    """A sentence that may quote a command between backticks."""
+    return line(re.sub(r"`([^`]*)`", lambda quote: f"`{_quoted_command(quote[1])}`", text), secrets)
+
+
+def _quoted_command(command: str) -> str:
+    return without_values(command, re.findall(r"\b(?:LD|CUDA|NVIDIA_(?:VISIBLE|DRIVER|REQUIRE|DISABLE))_\w+", command))
+
+
+@lru_cache(maxsize=16384)
+def _cleaned(text: str, secrets: frozenset[str]) -> str:
+    text = shown(without_credentials(text, secrets))
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else _escaped(char) for char in text)
+    # A GitHub runner obeys `::command::` at a line's start, and `##[command]` anywhere in a line.
+    return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", text).replace("##[", r"##\x5b").replace("##vso[", r"##vso\x5b")
+
+
+def _escaped(char: str) -> str:
+    # A byte that was not UTF-8 arrives as a lone surrogate.
+    if "\udc80" <= char <= "\udcff":
+        return f"\\x{ord(char) - 0xDC00:02x}"
+    return char.encode("unicode_escape").decode("ascii")

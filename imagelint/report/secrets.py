@@ -1,0 +1,110 @@
+"""Takes secrets out of instructions and messages: ENV, history and launch specs often hold some."""
+
+import re
+from collections.abc import Collection, Iterable
+
+HIDDEN = "***"
+# A shorter value, such as USE_AUTH=true, is no secret, and hiding it everywhere would garble a report.
+MIN_SECRET_LENGTH = 6
+
+# The patterns are left as strings, so that a run with no findings compiles none.
+_SECRET_NAME = r"(?i)secret|token(?!iz)|passw|passphrase|credential|(?:^|[_-])(?:(?:api)?key|pass|pat|auth)(?:$|[_-])"
+_NAME = r"[A-Za-z_][\w.-]*"
+_QUOTED = r""""(?:[^"\\]|\\.)*"?|'[^']*'?"""
+_WORD = rf"""(?:{_QUOTED}|\$\([^()]*\)|\$\{{[^{{}}]*\}}|\\[^\n]|[^\s"'\\])+"""
+_SHELL = r"\s(?:/\S*/)?(?:sh|bash|ash|dash|zsh|conda|micromamba|powershell|cmd)\s"
+# Forms that give a secret away whatever holds them. The first group is kept.
+_CREDENTIALS = (
+    r"(://)[^/\s\"']+(?=@)",
+    r"(://[^\s?\"']{1,2000}\?)[^\s\"']+",
+    r"(://[^/\s]{1,300}/t/)[^/\s]+",
+    r"(?i)((?:authorization|[\w-]{0,30}(?:token|api-key)): *(?:(?:bearer|basic|token) +)?)[^\s\"']{6,}",
+    rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|api[_-]?key|access-key)(?:=|"?,? +))(?!-)(?:{_QUOTED}|\S+)""",
+    r"((?<!\S)(?:-u|--user) +[\"']?[A-Za-z][^\s:]{0,100}:)[^\s\"']+",
+    r"(\blogin\b[^\n&;|]{0,200} -p +)\S+",
+    r"\b(hf_|gh[pousr]_|github_pat_|glpat-|nvapi-|sk-|pypi-|AKIA)(?=[\w-]{0,200}[A-Z])[\w-]{16,}",
+)
+
+
+def secret_values(variables: Iterable[tuple[str, str]]) -> frozenset[str]:
+    """The values of the variables whose names say that they are secret. A path only says where a secret lies."""
+    return frozenset(
+        value
+        for name, value in variables
+        if len(value) >= MIN_SECRET_LENGTH and not value.startswith("/") and re.search(_SECRET_NAME, name)
+    )
+
+
+def without_credentials(text: str, secrets: Collection[str] = ()) -> str:
+    """`text` without `secrets`, and without what is evidently a password or a token, as in a URL."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    for pattern in _CREDENTIALS:
+        text = re.sub(pattern, rf"\g<1>{HIDDEN}", text)
+    return text
+
+
+def without_values(instruction: str, shown: Collection[str] = ()) -> str:
+    """A Dockerfile instruction, a history entry or a spec's line, with the values of only the variables `shown`."""
+    instruction = _without_build_arguments(instruction)
+    setting = re.match(r"(?i)\s*(?:/bin/sh -c #\(nop\)\s+)?(?:ONBUILD\s+)?(ENV|ARG)\s+", instruction)
+    if not setting:
+        return _in_mappings(_in_commands(instruction, shown), shown)
+    kept = shown if setting[1].upper() == "ENV" else ()
+    return setting[0] + _in_settings(instruction[setting.end() :], kept)
+
+
+def _without_build_arguments(instruction: str) -> str:
+    """History has `RUN |2 A=1 B=x y /bin/sh -c cmd`. The values are not quoted, so they run up to the shell."""
+    count = re.match(r"(RUN )?\|(\d{1,4}) ", instruction)
+    if not count:
+        return instruction
+    rest = instruction[count.end() - 1 :]
+    names = list(re.finditer(rf"\s{_NAME}=", rest))[: int(count[2])]
+    shell = re.compile(_SHELL).search(rest, names[-1].end() if names else 0)
+    return "RUN" + (rest[shell.start() :] if shell else f" {HIDDEN}")
+
+
+def _in_settings(text: str, shown: Collection[str]) -> str:
+    """The words of an ENV or ARG. History leaves values unquoted, so a word with no `=` belongs to the one before."""
+    legacy = re.match(rf"({_NAME})\s+(?=\S)", text)
+    if legacy:
+        return text if legacy[1] in shown else f"{legacy[1]} {HIDDEN}" + "\n" * text.count("\n")
+    hiding = False
+
+    def replace(word: re.Match[str]) -> str:
+        nonlocal hiding
+        name, equals, _ = word[0].partition("=")
+        breaks = "\n" * word[0].count("\n")
+        if equals and re.fullmatch(_NAME, name.strip("\"'")):
+            hiding = name.strip("\"'") not in shown
+            return f"{name}={HIDDEN}{breaks}" if hiding else word[0]
+        return breaks if hiding else word[0]
+
+    return re.sub(r"(?<=\S)  +(?=\\\n|$)", " ", re.sub(_WORD, replace, text)).rstrip(" ")
+
+
+def _in_commands(text: str, shown: Collection[str]) -> str:
+    """NAME=value, bare or quoted whole. A lower-case name is mostly a package's (cuda-version=12.4), and stays."""
+
+    def replace(match: re.Match[str]) -> str:
+        name = match["name"]
+        is_variable = name.isupper() or match["export"] or re.search(_SECRET_NAME, name)
+        if name in shown or not is_variable:
+            return match[0]
+        return f"{match['export'] or ''}{match['quote'] or ''}{name}={HIDDEN}" + "\n" * match[0].count("\n")
+
+    start = r"""(?<![\w.$/-])(?P<export>export +)?(?P<quote>["'])?(?P<name>[A-Za-z_]\w*)=(?!=)"""
+    bare = rf"""(?:(?<==)(?:{_QUOTED})|\$\([^()]*\)|\\[^\n]|[^\s"'\\;&|])+"""
+    return re.sub(rf"{start}(?(quote)(?:(?!(?P=quote))[^\n])+|{bare})", replace, text)
+
+
+def _in_mappings(text: str, shown: Collection[str]) -> str:
+    """`NAME: value` and `name: NAME, value: value`, as YAML, JSON and Python write an environment."""
+    value = rf"(?:{_QUOTED}|[^,}}\]\n]+)"
+    for pattern in (
+        rf"""(\b([A-Z_][A-Z0-9_]+)["']?:(?:(?<=["']:) *| +)){value}""",
+        rf"""(\bname["']? *[:=] *["']?({_NAME})["']?[,\s]+["']?value["']? *[:=] *){value}""",
+    ):
+        text = re.sub(pattern, lambda match: match[0] if match[2] in shown else match[1] + HIDDEN, text)
+    return text

@@ -1,0 +1,126 @@
+"""What a driver upgrade would break, by cause."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from imagelint.report import json, wording
+from imagelint.report.paint import paint
+from imagelint.results import Finding, Report, Result
+
+_RANKS = {"works": 0, "no-cuda": 0, "unknown": 0, "at-risk": 1, "fails": 2}
+
+
+class Change(NamedTuple):
+    """One input on one host, before and after its driver is changed."""
+
+    before: Result
+    after: Result
+
+    @property
+    def is_worse(self) -> bool:
+        return _RANKS[self.after.verdict] > _RANKS[self.before.verdict]
+
+    @property
+    def causes(self) -> list[Finding]:
+        """The findings that make it worse, and that are not suppressed: one for each rule."""
+        severity = "error" if self.after.verdict == "fails" else "warning"
+        causes: dict[str, Finding] = {}
+        for each in self.after.findings:
+            if self.is_worse and each.severity == severity:
+                causes.setdefault(each.rule, each)
+        old = {each.rule for each in self.before.findings if each.severity == severity}
+        return [each for rule, each in causes.items() if rule not in old] or list(causes.values())
+
+
+class Upgrade(NamedTuple):
+    old: str
+    new: str
+    report: Report
+
+    def changes(self) -> list[Change]:
+        def key(result: Result) -> tuple[str, str]:
+            return wording.title(result), wording.host_without_driver(result.target)
+
+        before = {key(each): each for each in self.report.results if each.target.driver == self.old}
+        after = (each for each in self.report.results if each.target.driver == self.new)
+        return [Change(before[key(each)], each) for each in after if key(each) in before]
+
+
+class _Group(NamedTuple):
+    heading: str
+    style: str
+    lines: list[str]
+
+
+def render_text(upgrade: Upgrade, colour: bool) -> str:
+    blocks = [
+        "\n".join([paint(group.heading, group.style, colour), *(f"  - {line}" for line in group.lines)])
+        for group in _groups(upgrade.changes())
+    ]
+    return "\n\n".join([*blocks, paint(_summary(upgrade), "bold", colour)]) + "\n"
+
+
+def render_markdown(upgrade: Upgrade) -> str:
+    from imagelint.report.markdown import escape
+
+    lines = [f"**{escape(_summary(upgrade))}**"]
+    unread = [_Group("not read", "", [each.message for each in upgrade.report.errors])] if upgrade.report.errors else []
+    for group in (*_groups(upgrade.changes()), *unread):
+        lines += ["", f"### {escape(group.heading)}", "", *(f"- {escape(line)}" for line in group.lines)]
+    return "\n".join(lines) + "\n"
+
+
+def render_json(upgrade: Upgrade) -> str:
+    regressions = [
+        {
+            "input": change.after.input,
+            "container": change.after.container,
+            "target": json.target_data(change.after.target),
+            "before": change.before.verdict,
+            "after": change.after.verdict,
+            "rules": [cause.rule for cause in change.causes],
+        }
+        for change in upgrade.changes()
+        if change.causes
+    ]
+    added = {"from": upgrade.old, "to": upgrade.new, "regressions": regressions}
+    return json.document({**json.report_data(upgrade.report), **added})
+
+
+def _groups(changes: Sequence[Change]) -> Iterator[_Group]:
+    several = len({wording.host_without_driver(each.after.target) for each in changes}) > 1
+
+    def name(result: Result) -> str:
+        return wording.title(result) + (f" on {wording.host_without_driver(result.target)}" if several else "")
+
+    by_cause: dict[tuple[str, str], list[str]] = {}
+    for change in changes:
+        for cause in change.causes:
+            by_cause.setdefault((cause.severity, cause.rule), []).append(f"{name(change.after)}: {cause.message}")
+    for (severity, rule), lines in sorted(by_cause.items(), key=lambda pair: (pair[0][0], -len(pair[1]), pair[0][1])):
+        yield _Group(f"{severity}[{rule}]: {wording.counted(len(lines), 'regression')}", severity, lines)
+    undecided = [each.after for each in changes if each.after.verdict == "unknown"]
+    if undecided:
+        lines = [f"{name(each)}: {doubt.cause}; {doubt.remedy}" for each in undecided for doubt in each.doubts]
+        yield _Group(f"unknown: {len(undecided)} could not be judged", "unknown", lines)
+
+
+def _summary(upgrade: Upgrade) -> str:
+    changes = upgrade.changes()
+    outcomes = [_outcome(each) for each in changes]
+    order = ("broken", "put at risk", "worse but suppressed", "unknown", "failing already", "cured", "unharmed")
+    counts = [f"{outcomes.count(each)} {each}" for each in order if each in outcomes]
+    if upgrade.report.errors:
+        counts.append(f"{len(upgrade.report.errors)} not read")
+    regressions = wording.counted(sum(bool(each.causes) for each in changes), "regression")
+    text = f"from driver {upgrade.old} to {upgrade.new}: {regressions} among {len(changes)}"
+    return f"{text} ({', '.join(counts)})" if counts else text
+
+
+def _outcome(change: Change) -> str:
+    before, after = change.before.verdict, change.after.verdict
+    if change.is_worse:
+        return "worse but suppressed" if not change.causes else "broken" if after == "fails" else "put at risk"
+    if after in ("unknown", "fails"):
+        return "unknown" if after == "unknown" else "failing already"
+    return "cured" if before == "fails" else "unharmed"

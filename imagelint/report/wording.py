@@ -1,0 +1,119 @@
+"""The phrases that the formats share."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from imagelint.image.model import Source
+from imagelint.image.origin import Origin
+from imagelint.results import Component, DriverSupport, Finding, Result
+from imagelint.target import Target
+
+_VERDICTS = {"fails": "fails on", "at-risk": "is at risk on", "works": "works on", "unknown": "is unknown on"}
+_SOURCES = {
+    "catalogue": "the catalogue's entry for",
+    "daemon": "the daemon at",
+    "registry": "the registry, as",
+    "archive": "the archive",
+    "layout": "the OCI layout",
+    "snapshot": "the saved inspection",
+    "dockerfile": "the Dockerfile",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def title(result: Result) -> str:
+    return f"{result.input} ({result.container})" if result.container else result.input
+
+
+def host(target: Target) -> str:
+    return f"{target.name} ({target})" if target.name else str(target)
+
+
+def host_without_driver(target: Target) -> str:
+    text = ", ".join(filter(None, (target.gpu, target.runs_on)))
+    return f"{target.name} ({text})" if target.name else text
+
+
+def summary(result: Result) -> str:
+    """Such as "train.Dockerfile fails on driver 470, T4, vertex: 1 error"."""
+    if result.verdict == "no-cuda":
+        return f"{title(result)} does not use CUDA"
+    severities = [finding.severity for finding in result.findings]
+    counts = [counted(severities.count(each), each) for each in ("error", "warning", "note") if each in severities]
+    if result.suppressed:
+        counts.append(f"{len(result.suppressed)} suppressed")
+    where = host(result.target)
+    if result.verdict == "fails" and result.target.driver is None:
+        where = f"every driver, {where}"
+    return f"{title(result)} {_VERDICTS[result.verdict]} {where}" + (f": {', '.join(counts)}" if counts else "")
+
+
+def place(finding: Finding) -> str:
+    return origin_place(finding.origin)
+
+
+def origin_place(origin: Origin) -> str:
+    """Such as "Dockerfile:4" or "layer 3"; empty for what a flag or the host brought."""
+    if origin.file:
+        return f"{origin.file}:{origin.line}" if origin.line else origin.file
+    return f"layer {origin.layer_number}" if origin.layer_number else ""
+
+
+def details(finding: Finding) -> list[str]:
+    """What stands under a finding's message. Only the fix may run over several lines."""
+    symptom = [f"you would see: {finding.symptom}"] if finding.symptom else []
+    return [*finding.evidence, *symptom, *([f"fix: {finding.fix}"] if finding.fix else [])]
+
+
+def remarks(result: Result) -> list[str]:
+    """What stands under a summary: the drivers that would do, and why a verdict is unknown."""
+    doubts = [f"unknown: {doubt.cause}" + (f"; {doubt.remedy}" if doubt.remedy else "") for doubt in result.doubts]
+    return [*driver_ranges(result.drivers), *doubts]
+
+
+def driver_ranges(drivers: Sequence[DriverSupport]) -> list[str]:
+    """Such as "works on drivers 550 and newer": one line for each verdict and way, the best first."""
+    ordered = sorted(drivers)
+    if len({each.verdict for each in ordered}) == 1 and ordered[0].verdict in ("fails", "unknown"):
+        return [] if ordered[0].verdict == "unknown" else ["fails on every known driver"]
+    spans: dict[tuple[str, str], list[str]] = {}
+    for way, group in groupby(ordered, key=lambda each: (each.verdict, each.through)):
+        run = list(group)
+        spans.setdefault(way, []).append(_span(run, oldest=run[0] is ordered[0], newest=run[-1] is ordered[-1]))
+    best_first = ("works", "at-risk", "unknown", "fails")
+    return [
+        f"{_VERDICTS[verdict]} driver{'' if ''.join(each).isdigit() and len(each) == 1 else 's'} {', '.join(each)}"
+        + (f", through {through}" if through and verdict != "fails" else "")
+        for wanted in best_first
+        for (verdict, through), each in sorted(spans.items())
+        if verdict == wanted
+    ]
+
+
+def _span(run: Sequence[DriverSupport], *, oldest: bool, newest: bool) -> str:
+    first, last = run[0].branch, run[-1].branch
+    if oldest and not newest and run[0].verdict == "fails":
+        return f"{last} and older"
+    if newest and not oldest:
+        return f"{first} and newer"
+    return str(first) if first == last else f"{first} to {last}"
+
+
+def provenance(source: Source) -> str:
+    """Which source answered, with the digest."""
+    text = f"read from {_SOURCES[source.kind]} {source.where}".rstrip()
+    if source.digest:
+        text += f", {source.digest}"
+    return text if source.verified else f"{text}; not verified (--verify hashes it)"
+
+
+def component_name(component: Component) -> str:
+    name = " ".join(filter(None, (component.name, component.version)))
+    return f"{name} ({component.detail})" if component.detail else name
+
+
+def unique(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(texts))
