@@ -49,6 +49,8 @@ class Workload(NamedTuple):
     code: tuple[DeviceCode, ...] = ()
     # Whether it hands the driver PTX that it makes at run time, or that lies beyond `code`.
     hands_over_ptx: Literal["never", "maybe", "always"] = "never"
+    # `hands_over_ptx` holds only on GPUs of this compute capability (100 for 10.0) or a higher one.
+    ptx_from_arch: int = 0
     # The CUDA release whose compiler writes that PTX, where it is not `cuda`.
     ptx_cuda: Version = ()
     cudnn: CudnnNeed | None = None
@@ -56,6 +58,9 @@ class Workload(NamedTuple):
     falls_back_to_cpu: bool = False
     # A build with no GPU code at all.
     cpu_only: bool = False
+    # It is often installed for the CPU, and the image brings no CUDA for it. Like a CPU build, it is
+    # judged only where the image or the launch asks for a GPU, and no other workload uses one.
+    on_request: bool = False
     # The workload that it runs inside (torch, for torchvision): that one's libraries are loaded first,
     # and the two must be built for the same CUDA.
     extends: str | None = None
@@ -67,8 +72,11 @@ class Workload(NamedTuple):
     floating: bool = False
     # Why it cannot be judged, such as a release past the last row of its table.
     doubt: str | None = None
+    # What its choice and its `loads` take for granted, each a clause such as "the program calls preload_dlls()".
+    assumes: tuple[str, ...] = ()
     # Its own wording of a failure, under "no-driver", "driver-too-old", "library-missing" (with {library}),
-    # "cudnn-old" (with {found} and {wanted}), "ptx" (with {found} and {wanted}), "arch" (with {arch}), "cpu-only".
+    # "cudnn-old" (with {found} and {wanted}), "ptx" (with {found} and {wanted}), "arch" (with {arch}), "cpu-only",
+    # "cuda-mismatch".
     symptoms: tuple[tuple[str, str], ...] = ()
     # Its own advice, under "library-missing" and "cpu-only", such as "pip install 'jax[cuda12]'".
     cures: tuple[tuple[str, str], ...] = ()

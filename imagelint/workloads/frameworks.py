@@ -1,0 +1,109 @@
+"""An installed framework as a Workload."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+from imagelint.image.model import Image, Package
+from imagelint.versions import Version, parse_version
+from imagelint.workloads.binaries import bulk_code
+from imagelint.workloads.environments import Environment
+from imagelint.workloads.facts import cuda_in, is_past_table, wording
+from imagelint.workloads.installed import Installed, binary_patterns, find_binary
+from imagelint.workloads.loading import cudnn_need, loads_of, preloads_of
+from imagelint.workloads.model import Open, Workload
+from imagelint.workloads.toolkit import system_cuda
+
+
+def framework_workload(
+    image: Image, environment: Environment, framework: Installed, host: Installed | None, env: Mapping[str, str]
+) -> Workload:
+    """`host` is the framework that it extends, if that is installed."""
+    facts, package = framework.facts, framework.package
+    workload = Workload(
+        framework.name,
+        framework.version or None,
+        "extension" if "extends" in facts else "framework",
+        package.origin,
+        f"{framework.site}/{facts['folders'][0]}",
+        framework.cuda,
+        code=framework.code,
+        hands_over_ptx=facts.get("hands_over_ptx", "never"),
+        ptx_from_arch=facts.get("ptx_from_arch", 0),
+        falls_back_to_cpu=facts.get("falls_back_to_cpu", False),
+        cpu_only=framework.cpu_only,
+        extends=host.name if host else None,
+        extends_precision=facts.get("extends_precision", 1),
+        lends_libraries=facts.get("lends_libraries", False),
+        floating=package.record.floating,
+        doubt=framework.doubt,
+        symptoms=wording(facts, "symptoms"),
+        cures=wording(facts, "cures", framework.cuda),
+    )
+    if framework.cpu_only or framework.doubt:
+        return workload
+    if "compiles_with" in facts:
+        return _compiler(image, environment.packages(image), framework, workload, env)
+    if "build_variable" in facts:
+        return _side_by_side(image, framework, workload, host.cuda if host else system_cuda(image), env)
+    preloads = preloads_of(image, framework, environment.sites)
+    needs_cudnn = "cudnn_with" not in facts or _is_meant_for_cudnn(image, facts["cudnn_with"])
+    return workload._replace(
+        loads=(*preloads, *loads_of(framework)),
+        cudnn=cudnn_need(image, framework) if needs_cudnn else None,
+        assumes=(facts["preloads_if"],) if preloads and "preloads_if" in facts else (),
+    )
+
+
+def _is_meant_for_cudnn(image: Image, users: str) -> bool:
+    return any(
+        re.fullmatch(users, each.record.name) or (not each.root and "cudnn" in each.record.name)
+        for each in image.packages
+    )
+
+
+def compiler_cuda(image: Image, packages: Mapping[str, Package]) -> Version:
+    """The release of the NVVM that an environment finds: conda's, a wheel's, or the system's."""
+    for name in ("cuda-nvvm-impl", "cuda-nvcc-impl", "cudatoolkit", "nvidia-nvvm", "nvidia-cuda-nvcc-cu12"):
+        if name in packages and (packages[name].record.manager == "conda" or "numba-cuda" in packages):
+            return parse_version(packages[name].record.version)[:2]
+    return system_cuda(image)
+
+
+def _compiler(
+    image: Image, packages: Mapping[str, Package], framework: Installed, workload: Workload, env: Mapping[str, str]
+) -> Workload:
+    """One that links no CUDA, and compiles its kernels as it runs."""
+    facts = framework.facts
+    if "driver" in facts:
+        forced = env.get(facts["driver_variable"])
+        workload = workload._replace(driver=Open((forced,) if forced else tuple(facts["driver"])))
+    if facts["compiles_with"] != "nvvm":
+        return workload
+    cuda = compiler_cuda(image, packages)
+    if any(name in packages or env.get(name, "0") not in ("0", "") for name in facts["links_ptx_with"]):
+        return workload._replace(cuda=cuda, hands_over_ptx="never")
+    return workload._replace(ptx_cuda=cuda)
+
+
+def _side_by_side(
+    image: Image, framework: Installed, workload: Workload, wanted: Version, env: Mapping[str, str]
+) -> Workload:
+    """One that ships a library for each of several CUDA releases, and loads the one for its host's."""
+    facts, site = framework.facts, framework.site
+    forced = cuda_in(f"cu{env.get(facts['build_variable'], '')}")
+    wanted = forced or wanted
+    pattern = f"{site}/{facts['binary'][0].format(cuda='*')}"
+    shipped = {cuda_in(posixpath.basename(path)) for path in image.tree.glob(pattern)}
+    if not shipped and not is_past_table(framework.name, parse_version(framework.version)):
+        shipped = {cuda_in(f"cu{each}") for each in facts.get("builds", "").split()}
+    if len(wanted) < 2 or not shipped or framework.package.record.build or not framework.version:
+        return workload
+    if facts.get("takes_nearest") and not forced:
+        same_major = [each for each in shipped if each[0] == wanted[0]]
+        wanted = max((each for each in same_major if each <= wanted), default=min(same_major, default=wanted))
+    if wanted not in shipped:
+        return workload._replace(loads=(Open((f"{site}/{binary_patterns(facts, wanted)[0]}",)),))
+    binary = find_binary(image, site, facts, wanted)
+    loads = loads_of(framework._replace(cuda=wanted, binary=binary))
+    return workload._replace(loads=loads, code=bulk_code([binary] if binary else []))

@@ -1,0 +1,181 @@
+"""The frameworks of a Python environment, and what each was built for. Files outrank records, and records tables."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from imagelint.image.elf import DeviceCode
+from imagelint.image.model import Binary, CudaBuild, Image, Package
+from imagelint.tables import table
+from imagelint.versions import Version, dotted, parse_version
+from imagelint.workloads import binaries
+from imagelint.workloads.environments import Environment
+from imagelint.workloads.facts import Facts, cuda_in, facts_of, is_past_table, parse_code
+from imagelint.workloads.libraries import install_order
+from imagelint.workloads.toolkit import system_cuda
+
+# What version.py, build_info.py and cuda_config.h say, the most exact first.
+_SAYS_CUDA = (
+    r'TF_CUDA_VERSION "(\d+\.\d+)',
+    r"^cuda\b[^=\n]*= ['\"](\d+\.\d+)",
+    r"cuda_version(?:_number)?\W+(\d+\.\d+)",
+)
+_SAYS_CUDNN = r"(?:cudnn_version(?:_number)?|TF_CUDNN_VERSION)\W+(\d+)"
+_SAYS_CPU = r"^cuda\b[^=\n]*= None|is_cuda_build\W+False|^package_name = 'onnxruntime'|^__version__ = .*\+cpu"
+_SAYS_OTHER_VENDOR = r"^hip\b[^=\n]*= ['\"]|is_rocm_build\W+True|\+(rocm|xpu)"
+# NVIDIA's builds, and builds from a checkout: 2.9.1+nv22.6, 2.3.0a0+ebedce2.
+_BUILT_IN_PLACE = r"[+.]nv\d|a0\+"
+
+
+class Installed(NamedTuple):
+    name: str
+    package: Package
+    # The folder that it is imported from.
+    site: str
+    facts: Facts
+    cuda: Version = ()
+    cudnn: Version = ()
+    code: tuple[DeviceCode, ...] = ()
+    # The file that loads CUDA, where the image holds it.
+    binary: Binary | None = None
+    # What the Dockerfile compiled it with.
+    compiled: CudaBuild | None = None
+    cpu_only: bool = False
+    # A vendor or a solver paired it with its libraries, so the tables' facts about wheels do not hold for it.
+    paired: bool = False
+    doubt: str | None = None
+
+    @property
+    def version(self) -> str:
+        return self.package.record.version
+
+
+def installed_frameworks(image: Image, environment: Environment) -> list[Installed]:
+    packages = environment.packages(image)
+    found = []
+    for name, patterns in table("frameworks")["distributions"].items():
+        rivals = [each for pattern in patterns for each in packages.values() if re.fullmatch(pattern, each.record.name)]
+        if rivals:
+            if table(f"frameworks/{name}").get("shares_files"):
+                # Of two packages that write the same files the later one counts, and conda's record says the most.
+                rivals.sort(key=lambda each: (install_order(each.origin), _names_build(each)), reverse=True)
+            found.append(_read(image, environment, packages, name, rivals[0]))
+    return found
+
+
+def find_binary(image: Image, site: str, facts: Facts, cuda: Version) -> Binary | None:
+    paths = (path for pattern in binary_patterns(facts, cuda) for path in image.tree.glob(f"{site}/{pattern}"))
+    return next((binary for path in paths if (binary := binaries.binary_at(image, path))), None)
+
+
+def binary_patterns(facts: Facts, cuda: Version) -> list[str]:
+    values = {"major": cuda[0] if cuda else "*", "cuda": "".join(map(str, cuda[:2]))}
+    return [pattern.format(**values) for pattern in facts.get("binary", ())]
+
+
+def _names_build(package: Package) -> bool:
+    return bool(re.search("cpu|gpu|cuda|mkl|eigen", package.record.build))
+
+
+def _read(
+    image: Image, environment: Environment, packages: Mapping[str, Package], name: str, package: Package
+) -> Installed:
+    record = package.record
+    release = parse_version(record.version)
+    facts = facts_of(name, release)
+    site = _site(image, environment, package, facts)
+    plain = Installed(name, package, site, facts)
+    if "compiles_with" in facts or "build_variable" in facts:
+        return plain
+
+    said = "\n".join(
+        image.tree.text(path) or "" for each in facts.get("says", ()) for path in image.tree.glob(f"{site}/{each}")
+    )
+    if re.search(_SAYS_OTHER_VENDOR, f"{said}\n{record.version}", re.MULTILINE):
+        return plain._replace(doubt=f"{name} {record.version} is built for another vendor's GPUs")
+    if re.search(_SAYS_CPU, said, re.MULTILINE):
+        return plain._replace(cpu_only=True)
+
+    compiled = next((each for each in image.builds if each.name == record.name), None)
+    in_place = record.build == "system" or bool(re.search(_BUILT_IN_PLACE, record.version))
+    cuda = _said_cuda(said) or (compiled.cuda if compiled else ()) or _recorded_cuda(package, packages)
+    binary = find_binary(image, site, facts, cuda)
+    files = binaries.with_own_libraries(image, binary) if binary else []
+    if not cuda and not (files and binaries.uses_cuda(files)) and _is_cpu_build(image, package, facts, in_place):
+        return plain._replace(cpu_only=True)
+
+    paired = in_place or record.manager == "conda" or compiled is not None
+    tabled = () if paired else parse_version(facts.get("cuda", ""))
+    read = binaries.built_for(files)
+    cuda = cuda or (tabled if tabled[: len(read)] == read else read) or read
+    past = is_past_table(name, release) or not (release or cuda)
+    if not cuda and (paired or not past):
+        cuda = system_cuda(image)
+    facts = facts_of(name, release, cuda)
+    doubt = None
+    if binary is None and not paired and (past or not release):
+        doubt = (
+            f"{name} {record.version} is newer than the tables" if release else f"the release of {name} is not known"
+        )
+
+    # conda's own channel for a framework builds what its wheels hold.
+    as_tabled = not past and (not paired or (record.manager == "conda" and bool(re.match(r"py\d\.", record.build))))
+    code = _said_code(said, cuda) or (binaries.bulk_code(files) if facts.get("reads_code", True) else ())
+    if compiled:
+        code = compiled.code
+    elif not code and as_tabled and image.machine == "x86_64":
+        code = parse_code(facts.get("code", ""), cuda)
+    cudnn = _cudnn(said, record.version, files, parse_version(facts.get("cudnn", "")), as_tabled and not paired)
+    return Installed(name, package, site, facts, cuda, cudnn, code, binary, compiled, False, paired, doubt)
+
+
+def _site(image: Image, environment: Environment, package: Package, facts: Facts) -> str:
+    if package.record.manager == "wheel":
+        return package.root
+    own = [site for site in environment.sites if site.startswith(package.root + "/")]
+    holding = (site for site in own if image.tree.exists(f"{site}/{facts['folders'][0]}"))
+    return next(holding, own[0] if own else f"{package.root}/lib/python3/site-packages")
+
+
+def _said_cuda(said: str) -> Version:
+    for pattern in _SAYS_CUDA:
+        if match := re.search(pattern, said, re.MULTILINE):
+            return parse_version(match[1])
+    return cuda_in(match[1]) if (match := re.search(r"^__version__ = .*\+(\w+)", said, re.MULTILINE)) else ()
+
+
+def _said_code(said: str, cuda: Version) -> tuple[DeviceCode, ...]:
+    """TensorFlow's list, in which compute_80 stands for a cubin and PTX."""
+    match = re.search(r"cuda_compute_capabilities\W+\[(.*?)\]", said)
+    targets = re.findall(r"(sm|compute)_(\d+[af]?)", match[1]) if match else []
+    return parse_code(" ".join(arch + ("+PTX" if kind == "compute" else "") for kind, arch in targets), cuda)
+
+
+def _recorded_cuda(package: Package, packages: Mapping[str, Package]) -> Version:
+    record = package.record
+    named = cuda_in(record.version.partition("+")[2]) or cuda_in(record.name) or cuda_in(record.build)
+    if named or record.manager != "conda" or re.search("cpu|^mkl|^eigen", record.build):
+        return named
+    solved = packages.get("cuda-version") or packages.get("cudatoolkit")
+    return parse_version(solved.record.version)[:2] if solved else ()
+
+
+def _is_cpu_build(image: Image, package: Package, facts: Facts, in_place: bool) -> bool:
+    """For a package of which nothing names a CUDA."""
+    record = package.record
+    if "cpu" in record.version.partition("+")[2] or record.manager == "conda":
+        return True
+    if in_place:
+        return not system_cuda(image)
+    if facts.get("cpu") or (facts.get("cpu_on_arm") and image.machine != "x86_64"):
+        return True
+    return bool(re.fullmatch(facts.get("cpu_distributions", ""), record.name))
+
+
+def _cudnn(said: str, version: str, files: list[Binary], tabled: Version, as_tabled: bool) -> Version:
+    """The table gives the minor, unless the files show another major or the table does not describe this build."""
+    if match := re.search(r"cudnn(\d)(\d)", version):
+        return int(match[1]), int(match[2])
+    linked = binaries.linked_cudnn(files)
+    major = parse_version(match[1]) if (match := re.search(_SAYS_CUDNN, said)) else linked.version if linked else ()
+    return tabled if as_tabled and dotted(major) in ("", dotted(tabled[:1])) else major

@@ -1,0 +1,115 @@
+"""How a framework finds its CUDA libraries: preloading by path, DT_NEEDED, and dlopen by name."""
+
+from collections.abc import Iterable, Sequence
+
+from imagelint.image.elf import Elf
+from imagelint.image.model import Binary, Image
+from imagelint.versions import Version, dotted
+from imagelint.workloads.binaries import binary_at, linked_cudnn, with_own_libraries
+from imagelint.workloads.installed import Installed, binary_patterns
+from imagelint.workloads.model import CudnnNeed, Open
+from imagelint.workloads.sonames import is_driver_library, soname_for
+
+# What torch loads by path when its own search fails, in its order.
+_EVERY_WHEEL = (
+    "cublasLt",
+    "cublas",
+    "cudnn",
+    "nvrtc",
+    "cudart",
+    "cupti",
+    "cufft",
+    "curand",
+    "nvJitLink",
+    "cusparse",
+    "cusolver",
+)
+
+
+def loads_of(framework: Installed) -> tuple[Binary | Open, ...]:
+    """What it loads after its preloads."""
+    facts = framework.facts
+    binary = framework.binary or _predicted_binary(framework)
+    if binary is None:
+        return ()
+    # Where neither a file nor the tables say which libraries this build wants, none is held against the image.
+    trusted = _is_trusted(framework)
+    opens = [Open((soname,), binary, not trusted) for soname in _sonames(facts.get("opens", ()), framework)]
+    if trusted:
+        opens += [Open((soname,), binary, False) for soname in _sonames(facts.get("links", ()), framework)]
+    return (binary, *opens)
+
+
+def preloads_of(image: Image, framework: Installed, sites: Sequence[str]) -> tuple[Open, ...]:
+    facts = framework.facts
+    if framework.package.record.manager == "conda":
+        return ()
+    sonames = _sonames(facts.get("preloads", ()), framework)
+    runtime = _sonames(["cudart"], framework)
+    if facts.get("preloads_if_apart") and not wheel_copies(image, runtime, [framework.site]):
+        sonames = [*_sonames(_EVERY_WHEEL, framework), "libnccl.so.2"] if wheel_copies(image, runtime, sites) else []
+    return wheel_copies(image, sonames, sites)
+
+
+def wheel_copies(image: Image, sonames: Iterable[str], sites: Sequence[str]) -> tuple[Open, ...]:
+    """An Open by path for each of these libraries that one of NVIDIA's wheels holds."""
+    folders = [folder for site in sites for folder in image.tree.glob(f"{site}/nvidia/*/lib")]
+    paths = (
+        next((f"{each}/{name}" for each in folders if image.tree.exists(f"{each}/{name}")), None) for name in sonames
+    )
+    return tuple(Open((path,), required=False) for path in paths if path)
+
+
+def cudnn_need(image: Image, framework: Installed) -> CudnnNeed | None:
+    facts, version, binary = framework.facts, framework.cudnn, framework.binary
+    if not version or _is_trusted(framework):
+        return None
+    need = CudnnNeed(version, facts.get("checks_cudnn_minor", False), tuple(facts.get("cudnn_parts", ())))
+    if "dispatcher" in facts and not framework.paired:
+        return need._replace(dispatcher=_dispatcher(image, framework))
+    linked = linked_cudnn(with_own_libraries(image, binary)) if binary else "cudnn" in facts.get("links", ())
+    return need if linked or "cudnn" in facts.get("opens", ()) else None
+
+
+def _is_trusted(framework: Installed) -> bool:
+    return framework.binary is None and (framework.paired or framework.facts.get("self_contained", False))
+
+
+def _dispatcher(image: Image, framework: Installed) -> Binary:
+    pattern = f"{framework.site}/{framework.facts['dispatcher']}"
+    for path in image.tree.glob(pattern):
+        if binary := binary_at(image, path):
+            return binary
+    path = f"{pattern.replace('*', '')}.{dotted(framework.cudnn)}"
+    return Binary(path, Elf(image.machine), framework.package.origin)
+
+
+def _predicted_binary(framework: Installed) -> Binary | None:
+    facts = framework.facts
+    patterns = binary_patterns(facts, framework.cuda)
+    if not patterns:
+        return None
+    relative = patterns[0].replace("*", "")
+    site = "$ORIGIN" + "/.." * relative.count("/")
+    needed = _sonames(facts.get("links", ()), framework)
+    if framework.compiled and framework.compiled.needed:
+        needed = list(framework.compiled.needed)
+    elif _is_trusted(framework) and not framework.compiled:
+        needed = [soname for soname in needed if is_driver_library(soname)]
+    if framework.package.record.manager == "conda":
+        elf = Elf(needed=tuple(needed), rpath=f"$ORIGIN:{site}/../..")
+    else:
+        rpath, runpath = (_wheel_path(site, facts.get(key, ()), framework.cuda) for key in ("rpath", "runpath"))
+        elf = Elf(needed=tuple(needed), rpath=rpath, runpath=runpath)
+    return Binary(f"{framework.site}/{relative}", elf, framework.package.origin)
+
+
+def _wheel_path(site: str, folders: Sequence[str], cuda: Version) -> str | None:
+    if cuda >= (13,):
+        # From CUDA 13 the toolkit's wheels share one folder.
+        folders = list(dict.fromkeys(each if each in ("cudnn", "nccl") else f"cu{cuda[0]}" for each in folders))
+    return ":".join([*(f"{site}/nvidia/{folder}/lib" for folder in folders), "$ORIGIN"]) if folders else None
+
+
+def _sonames(libraries: Iterable[str], framework: Installed) -> list[str]:
+    return [soname for each in libraries if (soname := soname_for(each, framework.cuda, framework.cudnn))]

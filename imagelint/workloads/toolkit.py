@@ -1,0 +1,82 @@
+"""The CUDA toolkits of an image, each found by its runtime library."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from imagelint.image.model import Image
+from imagelint.image.origin import Origin
+from imagelint.versions import Version, dotted, parse_version
+from imagelint.workloads.libraries import identify, toolkit_version
+from imagelint.workloads.model import Open, Workload
+from imagelint.workloads.sonames import is_private_copy
+
+DEFAULT_TOOLKIT = "/usr/local/cuda"
+# Package caches, link-time stubs and the profilers' own copies are never what a program loads.
+_SPARE = re.compile(r"/(pkgs|\.cache|stubs|nsight[^/]*)/")
+
+
+class Toolkit(NamedTuple):
+    version: Version
+    # Its root folder; for a wheel's or a conda package's runtime, the environment.
+    path: str
+    origin: Origin
+    # The real path of libcudart; None where only the version file was seen.
+    runtime: str | None
+    is_system: bool
+
+
+def is_spare(path: str) -> bool:
+    return bool(_SPARE.search(path + "/"))
+
+
+@lru_cache(maxsize=64)
+def toolkits(image: Image) -> tuple[Toolkit, ...]:
+    """The default toolkit first, then the system's others from the newest, then those of Python environments."""
+    found: dict[tuple[str, Version], Toolkit] = {}
+    for binary in image.binaries:
+        if "/libcudart.so" not in binary.path or is_spare(binary.path) or binary.elf.machine != image.machine:
+            continue
+        library = identify(image, binary.path)
+        if library and library.cuda and not is_private_copy(binary.path):
+            root = library.environment or _root(binary.path)
+            named = toolkit_version(image, root)
+            version = named if named[: len(library.cuda)] == library.cuda else library.cuda
+            toolkit = Toolkit(version, root, binary.origin, binary.path, library.environment is None)
+            found.setdefault((root, version[:2]), toolkit)
+    default = image.tree.find(DEFAULT_TOOLKIT)
+    if default and not any(root == default.path for root, _ in found):
+        if version := toolkit_version(image, default.path):
+            found[default.path, version] = Toolkit(version, default.path, default.node.origin, None, True)
+    rank = lambda each: (bool(default and each.path == default.path), each.is_system, each.version)  # noqa: E731
+    return tuple(sorted(found.values(), key=rank, reverse=True))
+
+
+def system_toolkit(image: Image) -> Toolkit | None:
+    return next((each for each in toolkits(image) if each.is_system), None)
+
+
+def system_cuda(image: Image) -> Version:
+    """The release that software built in this image was built for."""
+    toolkit = system_toolkit(image)
+    declared = parse_version(image.config.env.get("CUDA_VERSION", ""))[:2]
+    return toolkit.version[:2] if toolkit and (len(toolkit.version) > 1 or not declared) else declared
+
+
+def toolkit_workloads(image: Image, env: Mapping[str, str]) -> tuple[Workload, ...]:
+    """Stands for whatever program will be run against the toolkit: the first on the library path, or the default."""
+    folders = [image.tree.real_path(entry) for entry in env.get("LD_LIBRARY_PATH", "").split(":") if entry]
+    on_path = [
+        each for folder in folders for each in toolkits(image) if posixpath.dirname(each.runtime or "") == folder
+    ]
+    for toolkit in (*on_path, *toolkits(image)):
+        loads = (Open((toolkit.runtime,), required=False),) if toolkit.runtime else ()
+        version = toolkit.version
+        return (Workload("cuda-toolkit", dotted(version), "toolkit", toolkit.origin, toolkit.path, version[:2], loads),)
+    return ()
+
+
+def _root(runtime: str) -> str:
+    return re.sub(r"(/targets/[^/]+)?/lib(64)?$", "", posixpath.dirname(runtime)) or "/"

@@ -1,0 +1,99 @@
+"""Which of an environment's frameworks would be asked for the GPU."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from imagelint.image.model import Image, Package
+from imagelint.tables import table
+from imagelint.workloads.frameworks import compiler_cuda
+from imagelint.workloads.installed import Installed
+from imagelint.workloads.toolkit import toolkits
+
+Use = Literal["used", "on-request", "unused"]
+
+
+def is_vendor_image(image: Image) -> bool:
+    """Whether NVIDIA assembled its Python packages, as in the NGC framework images."""
+    return "_CUDA_COMPAT_PATH" in image.config.env
+
+
+def uses(image: Image, frameworks: Sequence[Installed], packages: Mapping[str, Package]) -> dict[str, Use]:
+    """Each framework is weighed against those before it in the table."""
+    found: dict[str, Use] = {}
+    has_gpu_user = False
+    for framework in frameworks:
+        found[framework.name] = _use(image, framework, frameworks, packages, has_gpu_user)
+        has_gpu_user |= found[framework.name] == "used" and not framework.cpu_only
+    return found
+
+
+def _use(
+    image: Image, framework: Installed, others: Sequence[Installed], packages: Mapping[str, Package], has_gpu_user: bool
+) -> Use:
+    facts = framework.facts
+    if host := facts.get("extends"):
+        # An extension does nothing on the GPU by itself, and a doubt about one would only repeat its host's.
+        is_hosted = any(each.name == host and not each.cpu_only and not each.doubt for each in others)
+        return "used" if is_hosted and not (framework.doubt and "binary" not in facts) else "unused"
+    dependents = _dependents(framework, packages)
+    if framework.cpu_only:
+        return "unused" if dependents and facts.get("shares_files") else "used"
+    match facts.get("use"):
+        case "if-direct":
+            return "unused" if dependents and has_gpu_user else "used"
+        case "if-equipped":
+            return "used" if _is_equipped(image, framework, packages, dependents, has_gpu_user) else "on-request"
+        case "if-alone":
+            return "used" if _runs_own_kernels(image, framework, packages, dependents, has_gpu_user) else "unused"
+    return "used"
+
+
+def _dependents(framework: Installed, packages: Mapping[str, Package]) -> list[str]:
+    """The packages that brought it in. An extra may not have been asked for, so it does not count."""
+    own = "|".join(table("frameworks")["distributions"][framework.name])
+    return [
+        name
+        for name, package in packages.items()
+        if not re.fullmatch(own, name)
+        and any(
+            "extra" not in requirement
+            and re.fullmatch(own, re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-"))
+            for requirement in package.record.requires
+        )
+    ]
+
+
+def _is_equipped(
+    image: Image, framework: Installed, packages: Mapping[str, Package], dependents: Sequence[str], has_gpu_user: bool
+) -> bool:
+    """Whether anything shows that a framework that is as often run on the CPU is meant for the GPU here."""
+    if framework.paired or framework.package.record.name.endswith("-gpu"):
+        return True
+    has_system_cuda = any(each.is_system for each in toolkits(image))
+    if not framework.facts.get("falls_back_to_cpu"):
+        # It takes any GPU that it sees, and crashes for want of a library.
+        return has_gpu_user or has_system_cuda or any(name.startswith("nvidia-cu") for name in packages)
+    if has_gpu_user:
+        # The wheels are then the other framework's, and count only if this one would load them.
+        cudnn = packages.get(f"nvidia-cudnn-cu{framework.cuda[0]}") if framework.cuda else None
+        fits = cudnn is not None and cudnn.record.version.startswith(
+            f"{framework.cudnn[0]}." if framework.cudnn else ""
+        )
+        return not dependents and (fits or has_system_cuda)
+    return bool(toolkits(image)) or any(name.startswith("nvidia-cu") for name in packages)
+
+
+def _runs_own_kernels(
+    image: Image, framework: Installed, packages: Mapping[str, Package], dependents: Sequence[str], has_gpu_user: bool
+) -> bool:
+    """For a compiler that many packages bring and few run on the GPU."""
+    gpu_with = framework.facts.get("gpu_with", "")
+    if any(not re.fullmatch(gpu_with, name) for name in dependents) and (has_gpu_user or "numba-cuda" not in packages):
+        return False
+    if any(re.fullmatch(gpu_with, name) for name in packages):
+        return True
+    if framework.facts["compiles_with"] != "nvvm":
+        return not has_gpu_user and "torch" not in packages
+    is_vendors = is_vendor_image(image) or framework.package.record.build == "system"
+    return bool(compiler_cuda(image, packages)) and (is_vendors or not has_gpu_user)
