@@ -10,9 +10,12 @@ from imagelint.sources.content.ranges import Content, Unreadable
 # What the kernel reads of a #! line.
 _SHEBANG_BYTES = 256
 _SHEBANG = re.compile(rb"#![ \t]*/[^\n\0]*")
-_SHELL = re.compile(rb"#![ \t]*(\S*/(env|busybox|with-contenv)[ \t]+(-\S+[ \t]+)*)?(\S*/)?(ba|da|a|k|z)?sh(\s|$)")
+_SHELL = re.compile(rb"[/\s](ba|da|a|k|z)?sh(\s|$)")
 # Package maintainers' scripts never run in a container, and every Debian image has hundreds.
 _NEVER_RUN = "/var/lib/dpkg/info"
+
+# Most files are only a name, and share one of four nodes.
+PLAIN_FILES = [File(size=size, executable=executable) for size in (None, 0) for executable in (False, True)]
 
 
 def is_notable(folder: str, name: str, magic: bytes) -> bool:
@@ -21,11 +24,7 @@ def is_notable(folder: str, name: str, magic: bytes) -> bool:
 
 
 def plain_file(size: int, executable: bool) -> File:
-    """Most files are only a name, and share one of four nodes."""
-    return _PLAIN[size == 0][executable]
-
-
-_PLAIN = [[File(size=size, executable=executable) for executable in (False, True)] for size in (None, 0)]
+    return PLAIN_FILES[2 * (size == 0) + executable]
 
 
 def describe(folder: str, name: str, executable: bool, content: Content) -> File:
@@ -34,7 +33,7 @@ def describe(folder: str, name: str, executable: bool, content: Content) -> File
         file = _read(folder, name, content)
     except Unreadable as error:
         file = File(unknown=str(error))
-    if file == _PLAIN[0][0]:
+    if file == PLAIN_FILES[0]:
         return plain_file(content.size, executable)
     return file._replace(size=content.size, executable=executable)
 
@@ -48,7 +47,7 @@ def _read(folder: str, name: str, content: Content) -> File:
         return File()
     path, read = f"{folder}/{name}", reader_for(folder, name)
     shebang = _SHEBANG.match(head)
-    if shebang and _SHELL.match(head):
+    if shebang and _SHELL.search(shebang[0]):
         return shell_script(path, content)
     if shebang:
         return File(text=shebang[0].decode("utf-8", "surrogateescape") + "\n")

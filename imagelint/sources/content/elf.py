@@ -10,7 +10,7 @@ from typing import NamedTuple
 from imagelint.image.elf import CompatNote, Elf
 from imagelint.sources.content.fatbin import read_fatbin
 from imagelint.sources.content.ranges import Content, Unreadable
-from imagelint.sources.limits import KIB, MAX_ELF_NEEDED, MAX_ELF_STRING_BYTES, MAX_ELF_TABLE_BYTES, MIB
+from imagelint.sources.limits import KIB, MAX_ELF_NEEDED, MAX_ELF_TABLE_BYTES, MAX_PATH_BYTES, MAX_RPATH_BYTES, MIB
 from imagelint.versions import Version, parse_version
 
 ELF_MAGIC = b"\x7fELF"
@@ -147,7 +147,7 @@ def _read_linking(content: Content, layout: _Layout, elf: Elf, segments: list[tu
     if len(needed) > MAX_ELF_NEEDED:
         raise Unreadable(f"it needs more libraries than the limit of {MAX_ELF_NEEDED}")
     soname, rpath, runpath = (
-        _read_string(content, strings, values[tag]) if tag in values else None
+        _read_string(content, strings, values[tag], MAX_RPATH_BYTES) if tag in values else None
         for tag in (_DT_SONAME, _DT_RPATH, _DT_RUNPATH)
     )
     names = tuple(_read_string(content, strings, each) for each in needed)
@@ -168,13 +168,13 @@ def _locate_strings(content: Content, segments: list[tuple[int, ...]], values: d
     raise Unreadable("its dynamic strings lie in no segment")
 
 
-def _read_string(content: Content, table: _Span, index: int) -> str:
+def _read_string(content: Content, table: _Span, index: int, limit: int = MAX_PATH_BYTES) -> str:
     # Nearly every string is short, so the first try is.
-    for most in (256, MAX_ELF_STRING_BYTES):
+    for most in (256, limit):
         data = content.read(table.offset + index, max(0, min(most, table.size - index)), "strings")
         if (end := data.find(0)) >= 0:
             return data[:end].decode("utf-8", "surrogateescape")
-    raise Unreadable(f"a name in it does not end within its table, or within {MAX_ELF_STRING_BYTES // KIB} KiB")
+    raise Unreadable(f"a name in it does not end within its table, or within {limit // KIB} KiB")
 
 
 def _jitlink_levels(content: Content, strings: _Span) -> Iterator[Version]:

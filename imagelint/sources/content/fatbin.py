@@ -48,7 +48,9 @@ def read_fatbin(content: Content, offset: int, size: int) -> tuple[tuple[DeviceC
         kind = _KINDS.get(entry.kind)
         if kind is None:
             continue
-        target = DeviceCode(kind, entry.arch, "a" if entry.flags & _SUFFIX_A else "f" if entry.flags & _SUFFIX_F else "")
+        target = DeviceCode(
+            kind, entry.arch, "a" if entry.flags & _SUFFIX_A else "f" if entry.flags & _SUFFIX_F else ""
+        )
         counts[target] += 1
         if len(counts) > MAX_FATBIN_TARGETS:
             raise Unreadable(f"its device code names more architectures than the limit of {MAX_FATBIN_TARGETS}")

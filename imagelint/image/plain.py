@@ -1,0 +1,109 @@
+"""The facts of a file as plain JSON values, for snapshots and the layer cache. Defaults are left out."""
+
+from typing import Any, TypeVar
+
+from imagelint.image.elf import CompatNote, DeviceCode, Elf
+from imagelint.image.nodes import CacheEntry, File, Record
+from imagelint.image.origin import Origin
+
+_T = TypeVar("_T")
+
+
+def dump_fields(value: Any) -> dict[str, Any]:
+    """A NamedTuple's fields that differ from their defaults."""
+    defaults = value._field_defaults
+    return {
+        name: _dump(field)
+        for name, field in zip(value._fields, value, strict=True)
+        if name not in defaults or field != defaults[name]
+    }
+
+
+def _dump(value: Any) -> Any:
+    if type(value) is tuple:
+        return [_dump(each) for each in value]
+    return dump_fields(value) if isinstance(value, tuple) else value
+
+
+def dump_file(file: File) -> dict[str, Any]:
+    """All but its origin."""
+    return dump_fields(file._replace(origin=File._field_defaults["origin"]))
+
+
+def load_file(data: dict[str, Any], origin: Origin) -> File:
+    """Raises TypeError, KeyError or ValueError for what `dump_file` would not have written."""
+    return File(
+        origin,
+        optional(int, data.get("size")),
+        typed(bool, data.get("executable", False)),
+        _load_elf(typed(dict, data["elf"])) if "elf" in data else None,
+        optional(str, data.get("text")),
+        tuple(_load_record(typed(dict, each)) for each in data.get("records", ())),
+        tuple(CacheEntry(*sequence(str, [each[key] for key in CacheEntry._fields])) for each in data["cache"])
+        if "cache" in data
+        else None,
+        optional(str, data.get("unknown")),
+    )
+
+
+def _load_elf(data: dict[str, Any]) -> Elf:
+    compat = optional(dict, data.get("compat"))
+    return Elf(
+        typed(str, data.get("machine", "x86_64")),
+        typed(int, data.get("bits", 64)),
+        typed(bool, data.get("is_library", True)),
+        optional(str, data.get("soname")),
+        sequence(str, data.get("needed", [])),
+        optional(str, data.get("rpath")),
+        optional(str, data.get("runpath")),
+        optional(str, data.get("interpreter")),
+        load_device_code(data.get("code", [])),
+        sequence(int, data.get("cuda", [])),
+        CompatNote(*(sequence(int, compat.get(key, [])) for key in CompatNote._fields)) if compat else None,
+        sequence(int, data.get("jitlink_exported", [])),
+        sequence(int, data.get("jitlink_imported", [])),
+    )
+
+
+def load_device_code(data: Any) -> tuple[DeviceCode, ...]:
+    return tuple(
+        DeviceCode(
+            one_of(("cubin", "ptx"), each["kind"]),
+            typed(int, each["arch"]),
+            one_of(("", "a", "f"), each.get("suffix", "")),
+            sequence(int, each.get("isa", [])),
+            typed(int, each.get("entries", 1)),
+        )
+        for each in sequence(dict, data)
+    )
+
+
+def _load_record(data: dict[str, Any]) -> Record:
+    return Record(
+        one_of(("wheel", "conda", "dpkg", "rpm", "apk"), data["manager"]),
+        typed(str, data["name"]),
+        typed(str, data["version"]),
+        typed(str, data.get("build", "")),
+        sequence(str, data.get("requires", [])),
+        typed(bool, data.get("floating", False)),
+    )
+
+
+def typed(kind: type[_T], value: Any) -> _T:
+    if type(value) is not kind:
+        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
+    return value
+
+
+def optional(kind: type[_T], value: Any) -> _T | None:
+    return None if value is None else typed(kind, value)
+
+
+def sequence(kind: type[_T], values: Any) -> tuple[_T, ...]:
+    return tuple([typed(kind, each) for each in typed(list, values)])
+
+
+def one_of(choices: tuple[str, ...], value: Any) -> Any:
+    if value not in choices:
+        raise ValueError(f"expected one of {', '.join(map(repr, choices))}")
+    return value

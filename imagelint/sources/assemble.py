@@ -1,0 +1,91 @@
+"""Where every source ends: a configuration and layer blobs become an Image."""
+
+from collections.abc import Sequence
+
+from imagelint.errors import InputError
+from imagelint.image.model import Gap, Image, Source
+from imagelint.sources.blobs import Blob, cached_layer
+from imagelint.sources.cache import Cache
+from imagelint.sources.config import Description, config_of, layer_origins, parse_description
+from imagelint.sources.layer import Layer
+from imagelint.sources.layers import read_layers
+from imagelint.sources.manifests import Platform, check_digest, check_document_size, digest_of, parse_platform, suits
+from imagelint.sources.merge import merge
+from imagelint.sources.options import ReadOptions
+
+__all__ = ["Blob", "assemble", "read_document", "recall"]
+
+
+def assemble(
+    config: Blob, layers: Sequence[Blob], source: Source, options: ReadOptions, *, key: str | None = None
+) -> Image:
+    """Blobs whose facts are cached are not opened, unless they are local. With `key`, `recall` finds the image."""
+    cache = Cache(options)
+    description, digest = _describe(config, cache)
+    platform = Platform(*description.platform)
+    if options.platform and not suits(platform, parse_platform(options.platform)):
+        raise InputError(f"it is an image for {platform}, not {options.platform}; leave out --platform to lint it")
+    source = source._replace(digest=source.digest or digest)
+    if platform.os != "linux":
+        gap = Gap("platform", f"this is a {platform.os} image, and only Linux images are read")
+        return Image(config_of(description), merge([]), source, gaps=(gap,))
+    if len(layers) != len(description.diff_ids):
+        raise InputError(
+            f"its manifest lists {len(layers)} layers, and its configuration {len(description.diff_ids)};"
+            " pull or save the image again"
+        )
+    read = read_layers(layers, description.diff_ids, cache, options)
+    verified = all(layer.digest for layer in read)
+    if key and verified:
+        cache.store(_image_key(key, options), [description, digest, [layer.digest for layer in read]], sealed=True)
+    cache.trim()
+    return _image(description, read, source._replace(verified=verified))
+
+
+def recall(key: str, source: Source, options: ReadOptions) -> Image | None:
+    """The image that was assembled under `key`, if the cache still holds all of it."""
+    cache = Cache(options)
+    remembered = cache.load(_image_key(key, options), sealed=True)
+    if remembered is None:
+        return None
+    description, digest, layer_digests = remembered
+    layers = [layer for each in layer_digests if (layer := cached_layer(cache, each))]
+    if len(layers) < len(layer_digests):
+        return None
+    return _image(Description(*description), layers, source._replace(digest=source.digest or digest))
+
+
+def read_document(blob: Blob, what: str) -> bytes:
+    """A manifest or a configuration, checked against its size and digest."""
+    check_document_size(blob.size, what)
+    data = bytearray()
+    for chunk in blob.chunks():
+        data += chunk
+        if len(data) > blob.size:
+            break
+    if blob.digest:
+        check_digest(bytes(data), blob.digest, what)
+    if len(data) != blob.size:
+        raise InputError(f"{what} is not of the size that is stated for it; pull or save the image again")
+    return bytes(data)
+
+
+def _describe(config: Blob, cache: Cache) -> tuple[Description, str]:
+    """ENV and history may hold secrets, so the cache keeps them sealed, under a digest that it does not hold."""
+    key = f"configuration {config.digest}" if config.digest and config.stamp is None else None
+    if key and config.digest and (cached := cache.load(key, sealed=True)):
+        return Description(*cached), config.digest
+    data = read_document(config, "its configuration")
+    description = parse_description(data)
+    if key:
+        cache.store(key, description, sealed=True)
+    return description, config.digest or digest_of(data)
+
+
+def _image_key(key: str, options: ReadOptions) -> str:
+    return f"image {options.platform} {key}"
+
+
+def _image(description: Description, layers: list[Layer], source: Source) -> Image:
+    tree = merge(zip((layer.changes for layer in layers), layer_origins(description), strict=True))
+    return Image(config_of(description), tree, source)

@@ -1,0 +1,150 @@
+"""The cache of what was learnt from layers: private to its user, bounded, and never the cause of a failed run.
+
+An entry is compressed JSON in a file named by a hash of its key. It is written under another name and then renamed,
+so a reader sees all of it or nothing. One that does not check out is a miss, and is written again.
+"""
+
+import hashlib
+import json
+import os
+import re
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from imagelint.errors import UsageError
+from imagelint.sources import limits
+from imagelint.sources.options import ReadOptions
+
+_ENTRIES = "entries"
+_ENTRY_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16}\.tmp)?")
+# A half-written entry this old was left by a run that was killed.
+_ABANDONED_SECONDS = 3600
+_SALT_BYTES = 16
+
+
+def folder(cache_dir: str | None = None) -> str:
+    if chosen := cache_dir or os.environ.get("IMAGELINT_CACHE_DIR"):
+        return os.path.expanduser(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_dir("imagelint", appauthor=False)
+
+
+def clear(cache_dir: str | None = None) -> int:
+    """Remove the cache's own files, and no others that share its folder. Returns the bytes freed."""
+    freed = 0
+    for path, status in _files(os.path.join(folder(cache_dir), _ENTRIES)):
+        try:
+            os.remove(path)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise UsageError(f"cannot clear the cache: {path}: {error.strerror}; remove it by hand") from None
+        freed += status.st_size
+    return freed
+
+
+class Cache:
+    def __init__(self, options: ReadOptions) -> None:
+        self._folder = None if options.no_cache else _private_folder(folder(options.cache_dir))
+        self._has_grown = False
+
+    def load(self, key: str, *, sealed: bool = False) -> Any:
+        """None for a miss."""
+        if self._folder is None:
+            return None
+        path = os.path.join(self._folder, _name(key))
+        try:
+            with open(path, "rb") as file:
+                data = file.read()
+            if sealed:
+                data = _mask(data[_SALT_BYTES:], key, salt=data[:_SALT_BYTES])
+            name, value = json.loads(zlib.decompress(data))
+        except (OSError, ValueError, TypeError, zlib.error):
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return value if name == _name(key) else None
+
+    def store(self, key: str, value: Any, *, sealed: bool = False) -> None:
+        """A sealed entry can be read only with its key, which the cache does not hold."""
+        if self._folder is None:
+            return
+        data = zlib.compress(json.dumps([_name(key), value], separators=(",", ":")).encode(), 1)
+        if sealed:
+            salt = os.urandom(_SALT_BYTES)
+            data = salt + _mask(data, key, salt)
+        path = os.path.join(self._folder, _name(key))
+        unfinished = f"{path}.{os.urandom(8).hex()}.tmp"
+        try:
+            with open(unfinished, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(data)
+            os.replace(unfinished, path)
+            self._has_grown = True
+        except OSError:
+            pass  # A full or read-only disk costs the next run time, and nothing else.
+        finally:
+            with suppress(OSError):
+                os.remove(unfinished)
+
+    def trim(self) -> None:
+        """Drop the entries that were used longest ago, down to the bound."""
+        if self._folder is None or not self._has_grown:
+            return
+        total = 0
+        for path, status in sorted(_files(self._folder), key=lambda file: -file[1].st_mtime):
+            total += status.st_size
+            is_abandoned = path.endswith(".tmp") and time.time() - status.st_mtime > _ABANDONED_SECONDS
+            if total > limits.MAX_CACHE_BYTES or is_abandoned:
+                with suppress(OSError):
+                    os.remove(path)
+
+
+def _private_folder(top: str) -> str | None:
+    """None if it cannot be made, or is another user's, who could have planted entries in it."""
+    path = os.path.join(top, _ENTRIES)
+    try:
+        os.makedirs(top, 0o700, exist_ok=True)
+        os.makedirs(path, 0o700, exist_ok=True)
+        status = os.stat(path)
+        if hasattr(os, "geteuid"):
+            if status.st_uid != os.geteuid():
+                return None
+            if status.st_mode & 0o077:
+                os.chmod(path, 0o700)
+    except OSError:
+        return None
+    return path
+
+
+def _files(path: str) -> Iterator[tuple[str, os.stat_result]]:
+    with suppress(OSError):
+        for name in filter(_ENTRY_NAME.fullmatch, os.listdir(path)):
+            with suppress(FileNotFoundError):
+                yield os.path.join(path, name), os.stat(os.path.join(path, name))
+
+
+def _name(key: str) -> str:
+    return hashlib.sha256(_reader_version() + os.fsencode(key)).hexdigest()
+
+
+def _mask(data: bytes, key: str, salt: bytes) -> bytes:
+    stream = hashlib.shake_256(salt + os.fsencode(key)).digest(len(data))
+    return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))
+
+
+@cache
+def _reader_version() -> bytes:
+    """A hash of the code that works out and stores the facts, so that no other version's entry is ever used."""
+    version = hashlib.sha256()
+    here = os.path.dirname(__file__)
+    for package in (here, os.path.join(here, "content"), os.path.join(here, os.pardir, "image")):
+        for name in sorted(os.listdir(package)):
+            if name.endswith((".py", ".pyc")):
+                with open(os.path.join(package, name), "rb") as file:
+                    version.update(file.read())
+    return version.digest()

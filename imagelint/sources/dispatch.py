@@ -1,0 +1,106 @@
+"""From the name of an image to the source that holds it. Each source is imported only when it is tried."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from imagelint.errors import InputError
+from imagelint.image.model import Image, Source
+from imagelint.sources.absent import Absent
+from imagelint.sources.options import ReadOptions
+from imagelint.sources.sniff import PREFIXES, is_image_path, looks_like_path, refuse_other_formats
+
+
+def read_image(name: str, options: ReadOptions) -> Image:
+    """`name` is a path, `-`, or a reference, which is tried at the daemon and then at its registry."""
+    if name == "-":
+        return read_piped_image(b"", sys.stdin.buffer, options)
+    with _naming(name):
+        prefix = next((each for each in PREFIXES if name.startswith(each)), "")
+        rest = name.removeprefix(prefix)
+        if not rest:
+            raise InputError("it names no image; give a reference or a path")
+        if prefix == "docker-daemon:":
+            return _from_daemon(rest, options)
+        if prefix == "docker://":
+            return _from_registry(rest, options)
+        if prefix:
+            return _from_path(*_split_path(rest), options)
+        if looks_like_path(name) or os.path.isfile(name) or is_image_path(name):
+            return _from_path(name, None, options)
+        # `saved.tar:app` is a path too, and must not be sent anywhere.
+        path, wanted = _split_path(name)
+        if looks_like_path(path):
+            return _from_path(path, wanted, options)
+        return _from_reference(name, options)
+
+
+def read_piped_image(head: bytes, pipe: IO[bytes], options: ReadOptions) -> Image:
+    """An archive on standard input, of which `head` was read already."""
+    from imagelint.sources.archive import read_stream
+    from imagelint.sources.streams import pipe_chunks
+
+    with _naming("standard input"):
+        return read_stream(pipe_chunks(head, pipe), Source("archive", "-"), options)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+    except MemoryError:
+        raise InputError(f"cannot read {name}: it needs more memory than this process may use") from None
+
+
+def _split_path(text: str) -> tuple[str, str | None]:
+    """PATH[:NAME], where both may hold colons: the longest part that exists is the path."""
+    path = text
+    while not os.path.exists(path) and ":" in path[2:]:
+        path = path.rpartition(":")[0]
+    return path, text[len(path) + 1 :] or None
+
+
+def _from_path(path: str, wanted: str | None, options: ReadOptions) -> Image:
+    from imagelint.sources.archive import read_archive
+    from imagelint.sources.layout import read_layout
+
+    refuse_other_formats(name=path)
+    if not os.path.exists(path):
+        raise InputError("there is no such file or folder; for an image of that name, put docker:// before it")
+    return (read_layout if os.path.isdir(path) else read_archive)(path, wanted, options)
+
+
+def _from_daemon(name: str, options: ReadOptions) -> Image:
+    from imagelint.sources.daemon import read_from_daemon
+
+    return read_from_daemon(name, options)
+
+
+def _from_registry(name: str, options: ReadOptions) -> Image:
+    if options.offline:
+        raise Absent(
+            "its registry was not asked, because of --offline", "pull the image first, or lint a saved archive"
+        )
+    from imagelint.sources.registry import read_from_registry
+
+    return read_from_registry(name, options)
+
+
+def _from_reference(name: str, options: ReadOptions) -> Image:
+    try:
+        return _from_daemon(name, options)
+    except Absent as at_daemon:
+        try:
+            return _from_registry(name, options)
+        except Absent as at_registry:
+            tried = f"{at_daemon.what_happened}, and {at_registry.what_happened}"
+            advice = "; or ".join(filter(None, (at_registry.advice, at_daemon.advice)))
+            raise InputError(f"{tried}; {advice}" if advice else tried) from None
+        except InputError as error:
+            raise InputError(f"{at_daemon.what_happened}, and at its registry: {error}") from None

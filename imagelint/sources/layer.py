@@ -1,0 +1,74 @@
+"""The index of one layer, and its form in the cache."""
+
+from typing import Any, NamedTuple
+
+from imagelint.image.nodes import File, Link
+from imagelint.image.origin import NOWHERE
+from imagelint.image.plain import dump_file, load_file
+from imagelint.sources.content.describe import PLAIN_FILES
+
+
+class Folder(NamedTuple):
+    mode: int
+    owner: int
+
+
+class HardLink(NamedTuple):
+    target: str
+
+
+Entry = File | Link | Folder | HardLink
+# Entries that follow one another in the same folder. Its path is clean and absolute, and empty for the root.
+Run = tuple[str, dict[str, Entry]]
+
+
+class Changes(NamedTuple):
+    """What a layer does to the layers below it. Its entries have no origin yet: that depends on the image."""
+
+    runs: list[Run]
+    # The folder and the name of each whiteout; with no name, the folder is opaque.
+    whiteouts: list[tuple[str, str]]
+
+
+class Layer(NamedTuple):
+    changes: Changes
+    # Of the bytes as they were stored.
+    size: int
+    # Of the stored bytes and of the plain tar; None if the layer was read by seeking.
+    digest: str | None = None
+    diff_id: str | None = None
+    is_cached: bool = False
+
+
+_PLAIN_CODES = {id(file): code for code, file in enumerate(PLAIN_FILES)}
+
+
+def dump_layer(layer: Layer) -> list[Any]:
+    runs = [
+        [folder, list(entries), [_dump_entry(entry) for entry in entries.values()]]
+        for folder, entries in layer.changes.runs
+    ]
+    return [runs, layer.changes.whiteouts, layer.size, layer.digest, layer.diff_id]
+
+
+def load_layer(data: list[Any]) -> Layer:
+    runs, whiteouts, size, digest, diff_id = data
+    loaded = [
+        (folder, dict(zip(names, [PLAIN_FILES[e] if type(e) is int else _load_entry(e) for e in entries], strict=True)))
+        for folder, names, entries in runs
+    ]
+    return Layer(Changes(loaded, [(folder, name) for folder, name in whiteouts]), size, digest, diff_id, True)
+
+
+def _dump_entry(entry: Entry) -> Any:
+    if isinstance(entry, File):
+        return _PLAIN_CODES[id(entry)] if id(entry) in _PLAIN_CODES else dump_file(entry)
+    return entry.target if isinstance(entry, Link) else entry
+
+
+def _load_entry(data: Any) -> Entry:
+    if isinstance(data, dict):
+        return load_file(data, NOWHERE)
+    if isinstance(data, str):
+        return Link(NOWHERE, data)
+    return Folder(*data) if len(data) == 2 else HardLink(*data)
