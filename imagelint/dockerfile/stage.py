@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from imagelint.image.model import Config, CudaBuild, Gap, Remark
-from imagelint.image.origin import Origin
+from imagelint.image.origin import NOWHERE, Origin
 from imagelint.image.tree import TreeEditor
+from imagelint.unknown import UNKNOWN
 
 
 @dataclass
@@ -17,6 +18,35 @@ class Stage:
     remarks: list[Remark] = field(default_factory=list)
     builds: list[CudaBuild] = field(default_factory=list)
     assumes: list[str] = field(default_factory=list)
+    # ENV and ARG, which share one table while the image is built.
+    variables: dict[str, str] = field(default_factory=dict)
+    # The folders in which each of `builds` left its files. One that is not here was installed as a Python package.
+    outputs: dict[CudaBuild, tuple[str, ...]] = field(default_factory=dict)
+    # The settings of the last CMake or configure run, for the `make` that follows it.
+    configured: tuple[str, ...] = ()
+    # Folders of which `tree` lists every file. Elsewhere a prediction lists only what matters to CUDA.
+    listed: list[str] = field(default_factory=list)
+    # The FROM line of the image that it rests on.
+    origin: Origin = NOWHERE
+
+    @property
+    def base_is_unseen(self) -> bool:
+        return any(gap.kind == "base" for gap in self.gaps)
+
+    def variable(self, name: str) -> str | None:
+        return self.variables.get(name, UNKNOWN if self.base_is_unseen else None)
+
+    def fork(self) -> "Stage":
+        """A stage that starts where this one ends."""
+        copies = {name: value.copy() for name, value in vars(self).items() if isinstance(value, list | dict)}
+        return Stage(**{**vars(self), **copies, "tree": self.tree.freeze().edit()})
+
+    def cannot_see(self, path: str, reason: str, origin: Origin) -> None:
+        """What lies at or under `path` is unknown."""
+        if UNKNOWN in path:
+            path = path.partition(UNKNOWN)[0].rpartition("/")[0]
+        path = self.tree.real_path(path)
+        self.gaps.append(Gap("step", reason, origin) if path == "/" else Gap("path", reason, origin, path))
 
 
 class Call(NamedTuple):

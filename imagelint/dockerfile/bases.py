@@ -1,0 +1,107 @@
+"""The stage that a FROM line, or a `--from` that names an image, starts with."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from imagelint.dockerfile import catalogue
+from imagelint.dockerfile.options import BuildOptions
+from imagelint.dockerfile.stage import Stage
+from imagelint.image.model import Assignment, Config, Gap, Image
+from imagelint.image.nodes import Directory, File, Link, Node
+from imagelint.image.origin import Origin
+from imagelint.image.tree import FileTree, TreeEditor
+from imagelint.unknown import UNKNOWN
+
+DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# What is left of a reference when a variable in it has no value.
+_INCOMPLETE = re.compile(r"^$|^[-/:@.]|[/:@]$|[/:@][-/:@.]|\0")
+
+
+def start(reference: str, architecture: str, origin: Origin, options: BuildOptions, unset: list[str]) -> Stage:
+    """`unset` names the variables without a value that `reference` was made from."""
+    origin = origin._replace(inherited=True)
+    if reference == "scratch":
+        stage = Stage(Config(architecture=architecture), TreeEditor(), listed=["/"])
+    elif _INCOMPLETE.search(reference):
+        hint = f"the build argument {unset[0]}, which has no value" if unset else "a value that could not be seen"
+        stage = _unseen(f"the base image's name is made from {hint}", architecture, origin)
+    elif options.resolve_base and (image := options.resolve_base(reference)):
+        stage = _from_image(_inherited(image, origin))
+    elif (image := catalogue.lookup(reference, architecture, origin)) and not (unset and reference.endswith("-")):
+        stage = _from_image(image)
+    else:
+        stage = _unseen(f"the base image {reference} is not in the catalogue", architecture, origin)
+    env = {"PATH": DEFAULT_PATH, **stage.config.env}
+    recorded = {each.name: each.value for each in stage.config.assignments}
+    missing = [Assignment(name, value, origin) for name, value in env.items() if recorded.get(name) != value]
+    stage.config = stage.config._replace(env=env, assignments=(*stage.config.assignments, *missing))
+    stage.variables = dict(env)
+    stage.origin = origin
+    return stage
+
+
+def restamped(node: Node, stamp: Callable[[Origin], Origin]) -> Node:
+    """A copy of `node` and all under it, each with the origin that `stamp` gives for its own."""
+    holder = Directory(entries={"": node})
+    pending = [holder]
+    while pending:
+        entries = pending.pop().entries
+        for name, child in entries.items():
+            if isinstance(child, Directory):
+                entries[name] = copy = Directory(stamp(child.origin), dict(child.entries), child.mode, child.owner)
+                pending.append(copy)
+            elif (origin := stamp(child.origin)) is not child.origin:
+                entries[name] = Link(origin, child.target) if isinstance(child, Link) else File(origin, *child[1:])
+    return holder.entries[""]
+
+
+def _unseen(reason: str, architecture: str, origin: Origin) -> Stage:
+    config = Config(
+        env={"PATH": UNKNOWN, "LD_LIBRARY_PATH": UNKNOWN},
+        entrypoint=(UNKNOWN,),
+        cmd=(UNKNOWN,),
+        entrypoint_origin=origin,
+        cmd_origin=origin,
+        architecture=architecture,
+    )
+    return Stage(config, TreeEditor(), gaps=[Gap("base", reason, origin)])
+
+
+def _from_image(image: Image) -> Stage:
+    was_read = image.source.kind in ("daemon", "registry", "archive", "layout") and not image.gaps
+    return Stage(
+        image.config,
+        image.tree.edit(),
+        gaps=list(image.gaps),
+        remarks=list(image.remarks),
+        builds=list(image.builds),
+        assumes=list(image.assumes),
+        listed=["/"] if was_read else [],
+    )
+
+
+def _inherited(image: Image, line: Origin) -> Image:
+    """`image` with each of its facts put down to the FROM line. The layer that brought it is kept."""
+
+    @cache
+    def stamp(origin: Origin) -> Origin:
+        return line._replace(layer=origin.layer, layer_number=origin.layer_number)
+
+    root = restamped(image.tree.root, stamp)
+    assert isinstance(root, Directory)
+    config = image.config._replace(
+        assignments=tuple(each._replace(origin=stamp(each.origin)) for each in image.config.assignments),
+        entrypoint_origin=stamp(image.config.entrypoint_origin),
+        cmd_origin=stamp(image.config.cmd_origin),
+    )
+    return Image(
+        config,
+        FileTree(root),
+        image.source,
+        gaps=tuple(each._replace(origin=line) for each in image.gaps),
+        # The other remarks are about how the base was written, which is for its own report.
+        remarks=tuple(each._replace(origin=line) for each in image.remarks if each.kind == "built-without-gpu"),
+        builds=tuple(each._replace(origin=line) for each in image.builds),
+        assumes=image.assumes,
+    )

@@ -1,0 +1,217 @@
+"""Goes through the stages that a build needs, and gives the image that it would make."""
+
+import os
+from functools import cached_property
+from typing import NamedTuple
+
+from imagelint.decoding import decode
+from imagelint.dockerfile import bases, settings
+from imagelint.dockerfile.compiling import required_builds
+from imagelint.dockerfile.context import Context
+from imagelint.dockerfile.copying import copy
+from imagelint.dockerfile.default_context import default_context
+from imagelint.dockerfile.options import BuildOptions
+from imagelint.dockerfile.running import run_step
+from imagelint.dockerfile.stage import Stage
+from imagelint.dockerfile.syntax import MAX_DOCKERFILE_SIZE, Instruction, parse
+from imagelint.dockerfile.transfer import Supplier
+from imagelint.dockerfile.words import expand
+from imagelint.errors import InputError, UsageError
+from imagelint.image.model import Image, Source
+from imagelint.unknown import is_known
+
+MAX_STAGE_DEPTH = 100
+
+_SETTERS = {
+    "CMD": settings.set_command,
+    "ENV": settings.set_environment,
+    "ONBUILD": settings.add_trigger,
+    "SHELL": settings.set_shell,
+    "USER": settings.set_user,
+    "WORKDIR": settings.set_workdir,
+}
+_ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
+_DEFAULTS = BuildOptions()
+
+
+class _Recipe(NamedTuple):
+    """One stage as it is written."""
+
+    start: Instruction
+    name: str | None
+    steps: list[Instruction]
+
+
+def predict(path: str, options: BuildOptions = _DEFAULTS, text: str | None = None) -> Image:
+    """The image that the Dockerfile at `path` would build. `text` stands in for the file's content."""
+    if options.context is not None and not os.path.isdir(options.context):
+        raise InputError(f"the build context {options.context} is not a folder; correct --context")
+    return _Build(path, parse(_read(path) if text is None else text, path), options).image()
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            # Enough to pass the limit in any encoding.
+            return decode(file.read(4 * MAX_DOCKERFILE_SIZE + 8))
+    except OSError as error:
+        raise InputError(f"{path} could not be read: {error.strerror}") from error
+
+
+class _Build:
+    def __init__(self, path: str, instructions: list[Instruction], options: BuildOptions) -> None:
+        self.path = path
+        self.instructions = instructions
+        self.options = options
+        self.globals = _platform_arguments(options)
+        self.recipes: list[_Recipe] = []
+        for instruction in instructions:
+            self._sort(instruction)
+        if not self.recipes:
+            raise InputError(f"{path} has no FROM line, so it builds nothing")
+        self.stages: dict[int, Stage] = {}
+        self.under_way: list[int] = []
+        self.images: dict[str, Stage] = {}
+        self.uses_context = False
+
+    def image(self) -> Image:
+        stage = self._stage(self._target())
+        # A step that needs a GPU stops the build in whichever stage it stands.
+        blockers = [remark for each in self.stages.values() for remark in each.remarks if remark.kind == "needs-gpu"]
+        builds = required_builds(stage)
+        if self.uses_context and self.options.context is None:
+            stage.assumes.append(f"the build context is {_shown_folder(self.context.folder)}")
+        return Image(
+            stage.config,
+            stage.tree.freeze(),
+            Source("dockerfile", self.path),
+            stage.origin,
+            gaps=tuple(dict.fromkeys(stage.gaps)),
+            remarks=tuple(dict.fromkeys(blockers + stage.remarks)),
+            builds=builds,
+            assumes=tuple(dict.fromkeys(stage.assumes)),
+        )
+
+    @cached_property
+    def context(self) -> Context:
+        return Context(self.options.context or default_context(self.path, self.instructions), self.path)
+
+    def _sort(self, instruction: Instruction) -> None:
+        if instruction.keyword == "FROM":
+            words = instruction.text.split()
+            self.recipes.append(_Recipe(instruction, words[2].lower() if words[1:] else None, []))
+        elif self.recipes:
+            self.recipes[-1].steps.append(instruction)
+        elif instruction.keyword == "ARG":
+            values = settings.argument_values(instruction, self.globals.get, self.options.build_args, self.globals)
+            self.globals.update({name: value for name, value in values.items() if value is not None})
+        else:
+            raise instruction.error(f"{instruction.keyword} stands before the first FROM, where only ARG may")
+
+    def _target(self) -> int:
+        if self.options.stage is None:
+            return len(self.recipes) - 1
+        index = self._named(self.options.stage, len(self.recipes))
+        if index is None:
+            names = ", ".join(recipe.name for recipe in self.recipes if recipe.name)
+            choice = f"its stages are {names}" if names else "none of its stages has a name"
+            raise InputError(f"{self.path} has no stage called {self.options.stage}; {choice}")
+        return index
+
+    def _named(self, name: str, before: int) -> int | None:
+        return next((at for at in reversed(range(before)) if self.recipes[at].name == name.lower()), None)
+
+    def _stage(self, index: int) -> Stage:
+        if index in self.stages:
+            return self.stages[index]
+        recipe = self.recipes[index]
+        if index in self.under_way:
+            raise recipe.start.error("this stage depends on itself; correct the --from that names it")
+        if len(self.under_way) >= MAX_STAGE_DEPTH:
+            raise recipe.start.error(f"stages depend on each other more than {MAX_STAGE_DEPTH} deep")
+        self.under_way.append(index)
+        stage = self._base(recipe.start, index)
+        has_command = False
+        for step in [*_triggered(stage, recipe.start), *recipe.steps]:
+            self._apply(stage, step, has_command=has_command)
+            has_command = has_command or step.keyword == "CMD"
+        self.stages[self.under_way.pop()] = stage
+        return stage
+
+    def _base(self, start: Instruction, index: int) -> Stage:
+        unset = []
+
+        def lookup(name: str) -> str | None:
+            if not self.globals.get(name):
+                unset.append(name)
+            return self.globals.get(name)
+
+        reference = expand(start.text.split()[0], lookup, start)
+        parent = self._named(reference, index)
+        if parent is not None:
+            return self._stage(parent).fork()
+        platform = expand(start.flag("platform") or "", self.globals.get, start) or self.options.platform
+        return bases.start(reference, _platform_parts(platform)[1], start.origin, self.options, unset)
+
+    def _apply(self, stage: Stage, step: Instruction, *, has_command: bool) -> None:
+        if step.keyword in _SETTERS:
+            _SETTERS[step.keyword](stage, step)
+        elif step.keyword == "ARG":
+            settings.declare_arguments(stage, step, self.options.build_args, self.globals)
+        elif step.keyword == "ENTRYPOINT":
+            settings.set_entrypoint(stage, step, keep_command=has_command)
+        elif step.keyword in ("ADD", "COPY"):
+            copy(stage, step, self._supplier(step.flag("from"), stage, step))
+        elif step.keyword == "RUN":
+            context = self.context if self.uses_context or step.flag("mount") else None
+            run_step(stage, step, context, lambda name: self._supplier(name, stage, step))
+
+    def _supplier(self, name: str | None, stage: Stage, step: Instruction) -> Supplier:
+        """What `--from=name` stands for: a stage, an image or, without a name, the context."""
+        if not name:
+            self.uses_context = True
+            return self.context
+        name = expand(name, lambda variable: stage.variables.get(variable, self.globals.get(variable)), step)
+        index = int(name) if name.isdecimal() and len(name) < 9 else self._named(name, len(self.recipes))
+        if index is not None and index >= len(self.recipes):
+            raise step.error(f"there is no stage {name}; they are counted from 0")
+        if index is not None:
+            return self._stage(index)
+        if name not in self.images:
+            self.images[name] = bases.start(name, stage.config.architecture, step.origin, self.options, [])
+        return self.images[name]
+
+
+def _triggered(stage: Stage, start: Instruction) -> list[Instruction]:
+    """The base's ONBUILD instructions, which run now and are not passed on."""
+    triggers, stage.config = stage.config.onbuild, stage.config._replace(onbuild=())
+    try:
+        steps = [step for trigger in triggers if is_known(trigger) for step in parse(trigger, "ONBUILD")]
+    except InputError as error:
+        raise start.error(f"the base has a broken instruction ({error})") from error
+    return [step._replace(origin=start.origin._replace(inherited=True)) for step in steps]
+
+
+def _platform_parts(platform: str) -> tuple[str, str, str]:
+    """The system, architecture and variant."""
+    parts = platform.lower().split("/")
+    if len(parts) == 1:
+        parts = ["linux", "amd64"] if parts == ["linux"] else ["linux", *parts]
+    return parts[0], _ARCHITECTURES.get(parts[1], parts[1]), "/".join(parts[2:])
+
+
+def _platform_arguments(options: BuildOptions) -> dict[str, str]:
+    """The arguments that every build has. The machine that builds is taken to be of the target's kind."""
+    system, architecture, variant = parts = _platform_parts(options.platform)
+    if not system.isalnum() or not architecture.isalnum():
+        raise UsageError(f"{options.platform} is not a platform; write one such as linux/amd64 or linux/arm64")
+    values = {"PLATFORM": "/".join(filter(None, parts)), "OS": system, "ARCH": architecture, "VARIANT": variant}
+    arguments = {side + name: value for side in ("BUILD", "TARGET") for name, value in values.items()}
+    arguments["TARGETSTAGE"] = options.stage or "default"
+    return {name: options.build_args.get(name, value) for name, value in arguments.items()}
+
+
+def _shown_folder(folder: str) -> str:
+    if folder == os.getcwd():
+        return "the working folder"
+    return folder.removeprefix(os.path.join(os.getcwd(), "")).replace(os.sep, "/")

@@ -1,0 +1,137 @@
+"""Steps that compile: where their files go, and the device code in them."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+
+from imagelint.dockerfile import architectures, python_builds
+from imagelint.dockerfile.arguments import operands, option
+from imagelint.dockerfile.device_builds import add_build, ggml_libraries, toolkit_version, wants_ggml_cuda
+from imagelint.dockerfile.paths import absolute
+from imagelint.dockerfile.stage import Call, Stage
+from imagelint.image.model import CudaBuild, Remark
+from imagelint.versions import dotted
+
+# The variables through which makefiles and CMake take compiler flags.
+_FLAG_VARIABLES = (
+    *("CMAKE_ARGS", "CUDAARCHS", "CUDAFLAGS", "GGML_CUDA", "LLAMA_CUBLAS", "LLAMA_CUDA", "NVCCFLAGS"),
+    *("NVCC_APPEND_FLAGS", "NVCC_GENCODE", "NVCC_PREPEND_FLAGS"),
+)
+_COMPILER = re.compile(r"(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|gfortran|mpicc|mpicxx|rustc)(-[0-9]+)?")
+_ORDINARY_TARGETS = re.compile(r"all|(alt)?install(-strip)?|(dist)?clean|check|tests?|[0-9\0]+|.*=.*", re.DOTALL)
+_MAKE_VALUES = ("-C", "--directory", "-f", "--file")
+
+
+def follow(stage: Stage, call: Call, *, is_guarded: bool) -> bool:
+    """Apply `call` if it is part of a build from source. True if that accounts for all that it does."""
+    name = posixpath.basename(call.argv[0])
+    settings = (*(f"{key}={call.env[key]}" for key in _FLAG_VARIABLES if key in call.env), *call.argv[1:])
+    is_configure = name in ("configure", "autogen.sh", "bootstrap", "meson") or (
+        name == "cmake" and not {"--build", "--install", "--version", "-E"}.intersection(call.argv)
+    )
+    if is_configure or name in ("nvcc", "make") or python_builds.builds_from_source(call):
+        setting = architectures.asks_the_gpu(" ".join(settings))
+        if setting and call.certain and not is_guarded:
+            stage.remarks.append(Remark("needs-gpu", setting, call.origin))
+    if is_configure:
+        stage.configured = (*_preset_settings(call), *settings)
+        return True
+    if name in ("make", "gmake", "ninja") or (name == "cmake" and {"--build", "--install"}.intersection(call.argv)):
+        return _make(stage, call, settings)
+    if name == "nvcc" or _COMPILER.fullmatch(name):
+        _compile(stage, call, settings, is_cuda=name == "nvcc")
+        return True
+    if name in ("cargo", "go"):
+        _build_crate(stage, call)
+        return True
+    return python_builds.follow(stage, call, settings)
+
+
+def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
+    """Where builds for several CUDA majors sit side by side, one is picked at run time: only the oldest has to run."""
+    builds = list(dict.fromkeys(stage.builds))
+    majors = {build.cuda[0] for build in builds if build in stage.outputs}
+    if len(majors) < 2:
+        return tuple(builds)
+    oldest = min((build for build in builds if build in stage.outputs), key=lambda build: build.cuda)
+    names = " and ".join(map(str, sorted(majors)))
+    stage.assumes.append(f"of its builds for CUDA {names}, the program picks one that suits the host")
+    alternative = oldest._replace(name=f"the CUDA {dotted(oldest.cuda[:2])} build", code=(), needed=())
+    return (alternative, *(build for build in builds if build not in stage.outputs))
+
+
+def _make(stage: Stage, call: Call, settings: tuple[str, ...]) -> bool:
+    name = posixpath.basename(call.argv[0])
+    targets = operands(call.argv, _MAKE_VALUES) if name != "cmake" else []
+    if targets and all(target.endswith("clean") for target in targets):
+        return True
+    folder = absolute(option(call.argv, "-C", "--directory") or "", call.cwd)
+    settings = (*stage.configured, *settings)
+    text = " ".join(settings)
+    outputs = [folder]
+    if any(re.fullmatch(r"--install|(alt)?install(-strip)?", word) for word in call.argv):
+        prefixes = re.findall(r"(?i)(?:^| )(?:--|-D\w*INSTALL_)?prefix(?::PATH)?[= ](\S+)", text)
+        prefix = absolute(prefixes[-1] if prefixes else "/usr/local", call.cwd)
+        # The toolkit and the system's own libraries lie under these two, and are not touched.
+        outputs += [f"{prefix}/lib", f"{prefix}/bin"] if prefix in ("/usr", "/usr/local") else [prefix]
+    for output in outputs:
+        if output != "/":
+            stage.cannot_see(output, f"what `{name}` builds cannot be predicted", call.origin)
+    code = architectures.from_flags(text)
+    if code is None:
+        code = architectures.from_torch_list(python_builds.own_arch_list(stage, call) or "")
+    if "--install" in call.argv or (stage.configured and targets == ["install"]):
+        _extend_outputs(stage, folder, outputs)
+    if "--install" not in call.argv and (code is not None or wants_ggml_cuda(text)):
+        project = posixpath.basename(re.sub(r"/_?build[^/]*$", "", folder)) or "the program"
+        add_build(stage, call, project, code or (), outputs, ggml_libraries(text))
+    return bool(stage.configured) or all(_ORDINARY_TARGETS.fullmatch(target) for target in targets)
+
+
+def _extend_outputs(stage: Stage, folder: str, outputs: list[str]) -> None:
+    for build, folders in stage.outputs.items():
+        if folder in folders:
+            stage.outputs[build] = tuple(dict.fromkeys((*folders, *outputs)))
+
+
+def _compile(stage: Stage, call: Call, settings: tuple[str, ...], *, is_cuda: bool) -> None:
+    sources = [word for word in operands(call.argv, ("-o",)) if "." in word]
+    if not sources:
+        return
+    output = absolute(option(call.argv, "-o", "--output-file") or "a.out", call.cwd)
+    stage.cannot_see(output, f"{posixpath.basename(output)} is compiled", call.origin)
+    if is_cuda:
+        libraries = [word[2:] for word in call.argv if word.startswith("-l") and word != "-lcudart"]
+        code = architectures.from_flags(" ".join(settings))
+        add_build(stage, call, posixpath.basename(output), code or (), [output], libraries)
+
+
+def _build_crate(stage: Stage, call: Call) -> None:
+    if not {"build", "install"}.intersection(call.argv[1:3]):
+        return
+    folder = absolute("target", call.cwd)
+    is_local = "build" in call.argv or "--path" in call.argv
+    if is_local and toolkit_version(stage, call) and any("cuda" in word for word in call.argv[1:]):
+        code = architectures.from_capability(call.env.get("CUDA_COMPUTE_CAP", ""))
+        add_build(stage, call, option(call.argv, "--bin") or "the program", code or (), [folder])
+    stage.cannot_see(folder, f"what `{posixpath.basename(call.argv[0])}` builds cannot be predicted", call.origin)
+
+
+def _preset_settings(call: Call) -> Iterator[str]:
+    """The variables of `cmake --preset NAME`, those that it inherits first."""
+    name = option(call.argv, "--preset")
+    text = name and call.read(absolute("CMakePresets.json", absolute(option(call.argv, "-S") or "", call.cwd)))
+    try:
+        presets = {preset["name"]: preset for preset in json.loads(text or "")["configurePresets"]}
+        chain, pending = [], [name]
+        while pending:
+            if preset := presets.pop(pending.pop(0), None):
+                chain.append(preset)
+                parents = preset.get("inherits", [])
+                pending += [parents] if isinstance(parents, str) else parents
+        for preset in reversed(chain):
+            for key, value in preset.get("cacheVariables", {}).items():
+                yield f"-D{key}={value['value'] if isinstance(value, dict) else value}"
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return

@@ -1,0 +1,63 @@
+"""Records device code that a step compiles, with the toolkit that compiles it."""
+
+import re
+from collections.abc import Iterable
+
+from imagelint.cuda import releases
+from imagelint.dockerfile.stage import Call, Stage
+from imagelint.image.elf import DeviceCode
+from imagelint.image.model import CudaBuild
+from imagelint.shell.paths import which
+from imagelint.versions import Version, parse_version
+
+_GGML_SWITCH = re.compile(r"(?i)(?:GGML|LLAMA|WHISPER|SD)_(?:CUDA|CUBLAS)(?::BOOL)?=[\"']?(\w*)")
+
+
+def toolkit_version(stage: Stage, call: Call) -> Version:
+    """The CUDA release of the nvcc that a build would find; empty if none is seen."""
+    candidates = (
+        call.argv[0] if call.argv[0].endswith("/nvcc") else None,
+        call.env.get("CUDACXX"),
+        f"{call.env['CUDA_HOME']}/bin/nvcc" if "CUDA_HOME" in call.env else None,
+        which(stage.tree, "nvcc", call.env.get("PATH"), call.cwd),
+        "/usr/local/cuda/bin/nvcc",
+    )
+    found = next(filter(None, (stage.tree.find(path) for path in candidates if path)), None)
+    if found is None:
+        return ()
+    if folder := re.search(r"/cuda-([0-9]+\.[0-9]+)/", found.path):
+        return parse_version(folder[1])
+    return parse_version(stage.config.env.get("CUDA_VERSION", ""))[:2] if "/cuda/" in found.path else ()
+
+
+def add_build(
+    stage: Stage,
+    call: Call,
+    name: str,
+    code: tuple[DeviceCode, ...],
+    outputs: list[str] | None,
+    libraries: Iterable[str] = (),
+) -> None:
+    """`outputs` is None for a Python package. `libraries` are named as for the linker: "cublas"."""
+    cuda = toolkit_version(stage, call)
+    if not cuda:
+        return
+    isa = releases.ptx_isa(cuda) or ()
+    # Of two branches that could not be decided, neither's architectures are a fact.
+    code = tuple(each._replace(isa=isa) if each.kind == "ptx" else each for each in code) if call.certain else ()
+    needed = tuple(filter(None, (releases.soname(library, cuda) for library in libraries if call.certain)))
+    build = CudaBuild(name, cuda, code, call.origin, needed)
+    if build not in stage.builds:
+        stage.builds.append(build)
+    if outputs is not None:
+        stage.outputs[build] = (*stage.outputs.get(build, ()), *map(stage.tree.real_path, outputs))
+
+
+def wants_ggml_cuda(settings: str) -> bool:
+    values = _GGML_SWITCH.findall(settings)
+    return bool(values) and values[-1].lower() in ("1", "on", "true", "yes")
+
+
+def ggml_libraries(settings: str) -> tuple[str, ...]:
+    is_static = re.search(r"(?i)(GGML|LLAMA)_STATIC(:BOOL)?=(1|on|true|yes)", settings)
+    return ("cudart", "cublas") if wants_ggml_cuda(settings) and not is_static else ()

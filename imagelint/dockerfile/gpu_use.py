@@ -1,0 +1,34 @@
+"""Tells the commands that cannot succeed without a GPU."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from imagelint.dockerfile.programs import inline_python
+
+_PROGRAMS = ("bandwidthTest", "deviceQuery", "gpustat", "nvidia-smi", "__nvcc_device_query")
+_NEEDS_GPU = re.compile(
+    r"""
+    assert[\s(]+torch\.cuda\.(?:is_available|device_count)\(\)(?!\s*(?:==\s*0|is\s+False|==\s*False))
+    | assert[\s(]+(?:len\()?tf\.(?:test\.is_gpu_available\(\)|config\.[\w.]*list_physical_devices\(.GPU.\))
+    | torch\.cuda\.(?:current_device|get_device_name|get_device_capability|get_device_properties|init|set_device)\(\w*\)
+    | \.cuda\(\) | \.to\(["']cuda(?::[0-9])?["']\) | device\s*=\s*["']cuda(?::[0-9])?["']
+    | jax\.devices\(["'](?:gpu|cuda)["']\) | import\s+pycuda\.autoinit
+    """,
+    re.VERBOSE,
+)
+_GUARD = re.compile(r"\b(try|if|and|or|def)\b")
+
+
+def gpu_use(argv: Sequence[str], stdin: str) -> str | None:
+    """The program, or the piece of inline Python, that needs the GPU."""
+    name = posixpath.basename(argv[0])
+    if name in _PROGRAMS:
+        return None if "--help" in argv or "-h" in argv else name
+    code = inline_python(argv, stdin)
+    if code is None:
+        return None
+    code = re.sub(r"(?m)^\s*#.*", "", code)
+    use = _NEEDS_GPU.search(code)
+    # Words in strings, as in an assert's message, guard nothing.
+    return use[0] if use and not _GUARD.search(re.sub(r"""(?<!f)(["'])[^"'\n]*\1""", "", code)) else None

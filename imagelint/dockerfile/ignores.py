@@ -1,0 +1,46 @@
+"""The `# imagelint: ignore[rule]` comments of a Dockerfile."""
+
+import re
+from typing import NamedTuple
+
+from imagelint.dockerfile.syntax import parse, physical_lines
+from imagelint.errors import InputError
+
+_COMMENT = re.compile(r"\s*#\s*imagelint\s*(?::|(?=\signore))\s*(.*)", re.IGNORECASE)
+_IGNORE = re.compile(r"ignore(-file)?\s*\[([^\]]*)\][\s:-]*(.*)", re.IGNORECASE)
+
+
+class Ignore(NamedTuple):
+    rules: tuple[str, ...]
+    reason: str
+    # The comment's own line.
+    line: int
+    # The lines of the instruction that it is for; both None if it is for the whole file.
+    first_line: int | None
+    last_line: int | None
+
+    def covers(self, rule: str, line: int | None) -> bool:
+        if self.first_line is None or self.last_line is None:
+            return rule in self.rules
+        return rule in self.rules and line is not None and self.first_line <= line <= self.last_line
+
+
+def read_ignores(text: str, name: str = "Dockerfile") -> tuple[Ignore, ...]:
+    """A comment is for the instruction that it stands above or inside. Raises InputError on a malformed one."""
+    if "imagelint" not in text.lower():
+        return ()
+    spans = [(each.origin.line or 0, each.origin.last_line or 0) for each in parse(text, name)]
+    ignores = []
+    for number, line in enumerate(physical_lines(text), 1):
+        comment = _COMMENT.fullmatch(line)
+        if not comment:
+            continue
+        ignore = _IGNORE.fullmatch(comment[1])
+        rules = tuple(ignore[2].replace(",", " ").split()) if ignore else ()
+        if not ignore or not rules:
+            forms = "`# imagelint: ignore[rule, ...]` or `# imagelint: ignore-file[rule, ...]`"
+            raise InputError(f"{name}:{number}: this comment is not understood; write {forms}")
+        # After the last instruction a comment covers nothing, and so is reported as unused.
+        span = (None, None) if ignore[1] else next((span for span in spans if span[1] >= number), (number, number))
+        ignores.append(Ignore(rules, ignore[3].strip(), number, *span))
+    return tuple(ignores)

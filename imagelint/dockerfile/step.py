@@ -1,0 +1,117 @@
+"""One RUN step as the shell's world: hands each command to what knows it, and notes what nothing does."""
+
+import posixpath
+import re
+
+from imagelint.dockerfile import compiling, downloads, installers, programs
+from imagelint.dockerfile.context import Context
+from imagelint.dockerfile.exports import TransientExports
+from imagelint.dockerfile.gpu_use import gpu_use
+from imagelint.dockerfile.paths import absolute, is_within
+from imagelint.dockerfile.stage import Call, Stage
+from imagelint.image.elf import machine_of
+from imagelint.image.model import Gap, Remark
+from imagelint.image.nodes import File, Link
+from imagelint.image.origin import Origin
+from imagelint.shell.world import FAILURE, Command, Outcome, World
+from imagelint.unknown import UNKNOWN, is_known
+
+_LOADER_FILE = re.compile(r"/lib[^/]*\.so[^/]*$|^/etc/ld\.so\.(conf|preload)")
+
+
+class Step(World):
+    def __init__(self, stage: Stage, origin: Origin, context: Context | None) -> None:
+        super().__init__(stage.tree, machine_of(stage.config.architecture), origin)
+        self.stage = stage
+        self.context = context
+        self.env_is_partial = stage.base_is_unseen
+        self.is_root = stage.config.user.partition(":")[0] in ("", "0", "root")
+        self._exports = TransientExports(stage, origin)
+        # The address of what curl or wget has just written to a pipe or a redirection.
+        self._piped_url: str | None = None
+
+    def run(self, command: Command) -> Outcome:
+        url, self._piped_url = self._piped_url, None
+        self._exports.note_program()
+        self.stage.listed.clear()
+        argv = command.argv
+        if url and not is_known(command.stdin) and programs.reads_script_from_input(argv):
+            argv = (argv[0], url, *(word for word in argv[1:] if word not in ("-", "-s", "--")))
+        call = Call(argv, command.env, command.cwd, self.origin, self.read, command.certain)
+        if use := gpu_use(argv, command.stdin):
+            if command.tolerated:
+                return FAILURE
+            if command.certain:
+                self.stage.remarks.append(Remark("needs-gpu", use, self.origin))
+            return Outcome()
+        is_installer = installers.install(self.stage, call)
+        is_build = compiling.follow(self.stage, call, is_guarded=command.tolerated)
+        if not is_installer and not is_build and not self._follow(call, command):
+            self.lost(f"`{programs.shown_command(argv)}` was not followed")
+        return Outcome()
+
+    def finish(self, outcome: Outcome) -> None:
+        self._exports.finish()
+        if outcome.status:
+            self.lost("a step seems to fail with these build arguments, and was not followed to its end")
+
+    def read(self, path: str) -> str | None:
+        source = self.context.path_of(self.tree, path) if self.context else None
+        return self.context.read(source) if self.context and source else super().read(path)
+
+    def exists(self, path: str) -> bool | None:
+        if not is_known(path):
+            return None
+        if self.tree.exists(path):
+            return True
+        if self.context and (source := self.context.path_of(self.tree, path)):
+            return self.context.tree.exists(source) or None
+        real = self.tree.real_path(path)
+        is_listed = any(is_within(real, folder) for folder in self.stage.listed)
+        return (
+            False if is_listed and not any(is_within(real, gap.path) for gap in self.stage.gaps if gap.path) else None
+        )
+
+    def changed(self, path: str, certain: bool) -> None:
+        url, self._piped_url = self._piped_url, None
+        if not is_known(path):
+            if not path.startswith(UNKNOWN) and posixpath.dirname(path.partition(UNKNOWN)[0]) != "/":
+                self.stage.cannot_see(path, "a file whose name could not be seen was changed", self.origin)
+        elif url and (file := self.tree.file(path)) and file.unknown:
+            downloads.download(self.stage, url, path, self.origin)
+        elif not certain and _LOADER_FILE.search(path):
+            # No error may rest on a change that may not happen.
+            reason = f"{path} is changed under a condition that could not be decided"
+            self.tree.put(path, File(self.origin, unknown=reason))
+        else:
+            self._exports.note_file(path)
+
+    def assigned(self, name: str, value: str, exported: bool, certain: bool, script: str | None) -> None:
+        if name == "LD_LIBRARY_PATH" and script is None:
+            self._exports.note_value(value)
+
+    def lost(self, reason: str) -> None:
+        self.stage.listed.clear()
+        self.stage.gaps.append(Gap("step", reason, self.origin))
+
+    def _follow(self, call: Call, command: Command) -> bool:
+        """Apply a command that neither installs packages nor compiles. False if what it does is not known."""
+        if command.name in ("curl", "wget"):
+            self._piped_url = downloads.fetch(self.stage, call)
+        elif command.name == "git":
+            downloads.clone(self.stage, call)
+        elif command.name in ("tar", "bsdtar", "unzip"):
+            downloads.unpack(self.stage, call)
+        elif command.name in ("update-alternatives", "alternatives"):
+            self._choose_alternative(call)
+        else:
+            return programs.is_harmless(self.stage, call, command.stdin)
+        return True
+
+    def _choose_alternative(self, call: Call) -> None:
+        match call.argv[1:]:
+            case ("--install", link, name, path, *_) if is_known(link + name + path):
+                self.tree.put(absolute(link, call.cwd), Link(self.origin, f"/etc/alternatives/{name}"))
+                self.tree.put(f"/etc/alternatives/{name}", Link(self.origin, path))
+            case ("--set", name, path) if is_known(name + path):
+                self.tree.put(f"/etc/alternatives/{name}", Link(self.origin, path))

@@ -1,0 +1,110 @@
+"""Puts files from the context or from another stage into a stage, with what is known about them."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import TypeVar
+
+from imagelint.dockerfile.bases import restamped
+from imagelint.dockerfile.context import Context
+from imagelint.dockerfile.paths import is_within, moved
+from imagelint.dockerfile.stage import Stage
+from imagelint.image.nodes import Directory, File, Node
+from imagelint.image.origin import Origin
+from imagelint.image.tree import FileTree, Found, TreeEditor
+from imagelint.unknown import UNKNOWN
+
+Supplier = Context | Stage
+_Fact = TypeVar("_Fact")
+# The remarks that are about installed software, and so go where it goes.
+_TRAVELLING = ("built-without-gpu", "floating-requirement")
+_FILE_NAME = re.compile(r".\.(so\.[0-9.*]+|[A-Za-z]{2,6}\*?|[ach])$")
+
+
+def transfer(supplier: Supplier, source: Found, stage: Stage, destination: str, origin: Origin) -> None:
+    """Copy a file to the path `destination`, or a folder's content into it."""
+    if isinstance(supplier, Context):
+        node, unlisted = supplier.take(source, destination, origin)
+        merge(stage.tree, destination, node)
+        depth = destination.rstrip("/").count("/") + 2
+        for folder in dict.fromkeys("/".join(path.split("/")[:depth]) for path in unlisted):
+            stage.cannot_see(folder, f"{folder} holds too many files to list", origin)
+        return
+    # What the user's own lines made still points at those lines.
+    merge(stage.tree, destination, restamped(source.node, lambda old: old if old.is_users_line else origin))
+    _carry_facts(supplier, source, stage, stage.tree.real_path(destination))
+
+
+def transfer_unseen(supplier: Supplier, source: str, stage: Stage, destination: str, origin: Origin) -> None:
+    """Copy something that `supplier` does not list. It may be a file or a folder."""
+    name = posixpath.basename(source).replace(UNKNOWN, "*")
+    if isinstance(supplier, Context):
+        reason = f"{name} is not in the build context"
+    else:
+        reason = f"{name} is copied from files that could not be seen"
+        _carry_builds(supplier, None, stage, destination)
+    stage.cannot_see(destination, reason, origin)
+    if looks_like_file(name) and not stage.tree.directory(destination):
+        stage.tree.put(destination, File(origin, unknown=reason))
+
+
+def looks_like_file(name: str) -> bool:
+    """`libcuda.so.1` and `start.sh` do; `python3.11`, `.venv`, `conf.d` and `bin` do not."""
+    return bool(_FILE_NAME.search(name))
+
+
+def merge(tree: TreeEditor, destination: str, node: Node) -> None:
+    """Folders are merged, also through a link; anything else is replaced."""
+    pending = [(destination, node)]
+    while pending:
+        path, node = pending.pop()
+        if isinstance(node, Directory) and tree.directory(path):
+            pending += [(f"{path}/{name}", child) for name, child in node.entries.items()]
+        else:
+            tree.put(path, node)
+
+
+def _carry_facts(supplier: Stage, source: Found, stage: Stage, destination: str) -> None:
+    if isinstance(source.node, Directory):
+        files = [found.node for found in FileTree(source.node).walk() if isinstance(found.node, File)]
+    else:
+        files = [source.node] if isinstance(source.node, File) else []
+    has_packages = any(file.records for file in files)
+    has_unknown = any(file.unknown for file in files)
+    if isinstance(source.node, Directory):
+        _carry_gaps(supplier, source.path, stage, destination, has_packages=has_packages)
+    if isinstance(source.node, Directory) or has_unknown:
+        _carry_builds(supplier, None if has_unknown else source.path, stage, destination)
+    if has_packages:
+        _add(stage.builds, (each for each in supplier.builds if each not in supplier.outputs))
+        _add(stage.remarks, (each for each in supplier.remarks if each.kind in _TRAVELLING))
+        _add(stage.assumes, supplier.assumes)
+
+
+def _carry_gaps(supplier: Stage, source: str, stage: Stage, destination: str, *, has_packages: bool) -> None:
+    for gap in supplier.gaps:
+        if gap.path is not None and is_within(gap.path, source):
+            stage.gaps.append(gap._replace(path=moved(gap.path, source, destination)))
+        elif gap.path is not None:
+            if is_within(source, gap.path):
+                stage.gaps.append(gap._replace(path=destination))
+        elif gap.kind in ("base", "step"):
+            stage.gaps.append(gap._replace(kind="path", path=destination))
+        elif has_packages:
+            stage.gaps.append(gap)
+
+
+def _carry_builds(supplier: Stage, source: str | None, stage: Stage, destination: str) -> None:
+    """The names of compiled files cannot be predicted, so a build goes with any copy that may hold them.
+
+    `source` is the folder that is copied, or None for something unseen.
+    """
+    for build, folders in supplier.outputs.items():
+        if source is None or any(is_within(folder, source) or is_within(source, folder) for folder in folders):
+            _add(stage.builds, [build])
+            stage.outputs[build] = (*stage.outputs.get(build, ()), destination)
+            _add(stage.remarks, (each for each in supplier.remarks if each.kind == "floating-base"))
+
+
+def _add(facts: list[_Fact], more: Iterable[_Fact]) -> None:
+    facts += [fact for fact in more if fact not in facts]
