@@ -47,11 +47,11 @@ def toolkits(image: Image) -> tuple[Toolkit, ...]:
             toolkit = Toolkit(version, root, binary.origin, binary.path, library.environment is None)
             found.setdefault((root, version[:2]), toolkit)
     default = image.tree.find(DEFAULT_TOOLKIT)
-    if default and not any(root == default.path for root, _ in found):
-        if version := toolkit_version(image, default.path):
-            found[default.path, version] = Toolkit(version, default.path, default.node.origin, None, True)
-    rank = lambda each: (bool(default and each.path == default.path), each.is_system, each.version)  # noqa: E731
-    return tuple(sorted(found.values(), key=rank, reverse=True))
+    if default and all(root != default.path for root, _ in found) and (named := toolkit_version(image, default.path)):
+        found[default.path, named] = Toolkit(named, default.path, default.node.origin, None, True)
+    first = default.path if default else None
+    ranked = sorted(found.values(), key=lambda each: (each.path == first, each.is_system, each.version), reverse=True)
+    return tuple(ranked)
 
 
 def system_toolkit(image: Image) -> Toolkit | None:
