@@ -1,0 +1,138 @@
+"""The services of a Compose file."""
+
+import os
+import re
+import shlex
+
+from imagelint.launch import Launch
+from imagelint.specs.compose_project import Project, Service, beside, read_referred
+from imagelint.specs.containers import has_gpu_image, make_job
+from imagelint.specs.interpolation import read_env_file
+from imagelint.specs.job import Build, Host, Job
+from imagelint.specs.nodes import Node
+from imagelint.unknown import UNKNOWN, is_known
+
+_DRIVER_CAPABILITIES = ("compute", "compat32", "graphics", "utility", "video", "display")
+_CDI_DEVICE = "nvidia.com/gpu="
+_ORIGIN_KEYS = {"entrypoint": "command", "command": "args", "user": "user", "image": "image"}
+
+
+def is_project(root: Node) -> bool:
+    return any(each.fields for each in root.get("services").fields.values()) or bool(root.get("include").items)
+
+
+def jobs_in(root: Node) -> list[Job]:
+    jobs = (_job(service) for service in Project(root).services())
+    return [job for job in jobs if job.image or job.image_variable or job.build]
+
+
+def _job(service: Service) -> Job:
+    node, build = service.node, _build(service)
+    requests = [each for each in _device_requests(node) if _is_for_nvidia(each)]
+    names = [*node.get("devices").items, *(name for each in requests for name in each.get("device_ids").items)]
+    by_cdi = any(_CDI_DEVICE in (each.text or each.get("source").text or "") for each in names)
+    platform = node.get("platform")
+    host = Host(runs_on="toolkit-cdi" if by_cdi else None, platform=None if platform.is_unknown else platform.text)
+    by_runtime = (node.get("runtime").text or "").startswith("nvidia")
+    launch = _launch(service, requests, wants_gpu=bool(requests) or by_cdi or by_runtime)
+    image = node.get("image")
+    if not image.is_set and build is None and node.get("build").is_set:
+        image = node.get("build")._replace(value=UNKNOWN, written="a build whose files are not here")
+    job = make_job(f"service {service.name}", node, image, launch, host)
+    return job._replace(build=build, uses_gpu=job.uses_gpu or has_gpu_image(job), assumes=service.assumes)
+
+
+def _launch(service: Service, requests: list[Node], *, wants_gpu: bool) -> Launch:
+    node = service.node
+    variables, is_partial = _environment(service)
+    for request in requests:
+        # Docker passes on the capabilities that are the driver's, and leaves the image's alone if there are none.
+        listed = request.get("capabilities")
+        if chosen := [each.text for each in listed.items if each.text in _DRIVER_CAPABILITIES]:
+            variables["NVIDIA_DRIVER_CAPABILITIES"] = listed.holding(",".join(filter(None, chosen)))
+    origins = {key: node.fields[field].origin for field, key in _ORIGIN_KEYS.items() if field in node.fields}
+    return Launch(
+        command=_words(node.get("entrypoint")),
+        args=_words(node.get("command")),
+        env={name: each.text or "" for name, each in variables.items()},
+        user=node.get("user").text or None,
+        workdir=node.get("working_dir").text or None,
+        mounts=tuple(filter(None, map(_mount_point, node.get("volumes").items + node.get("tmpfs").items))),
+        read_only=node.get("read_only").is_true,
+        wants_gpu=wants_gpu,
+        env_is_partial=is_partial,
+        origins=origins | {f"env.{name}": each.origin for name, each in variables.items()},
+    )
+
+
+def _environment(service: Service) -> tuple[dict[str, Node], bool]:
+    """The variables that the service sets, and whether it may set others."""
+    values, environment = service.variables.values, service.node.get("environment")
+    found: dict[str, Node] = {}
+    is_partial = environment.is_unknown
+    for entry in service.node.get("env_file").items:
+        path = beside(entry, entry.text or entry.get("path").text or "")
+        text = read_referred(path)
+        is_partial |= text is None
+        found |= read_env_file(text or "", path, values)
+    for name, value in environment.fields.items():
+        if is_known(name):
+            # A name with no value takes that of the shell that runs Compose.
+            found[name] = value if value.is_set else value.holding(values.get(name, UNKNOWN))
+        else:
+            is_partial = True
+    return found, is_partial
+
+
+def _words(node: Node) -> tuple[str, ...] | None:
+    if isinstance(node.value, list):
+        return tuple(each.text or "" for each in node.value)
+    try:
+        return None if node.text is None else tuple(shlex.split(node.text))
+    except ValueError as error:
+        raise node.error(f"this command cannot be split into words: {str(error).lower()}") from None
+
+
+def _device_requests(node: Node) -> list[Node]:
+    gpus = node.get("gpus")
+    return node.at("deploy.resources.reservations.devices").items + (gpus.items or [gpus] * (gpus.text == "all"))
+
+
+def _is_for_nvidia(request: Node) -> bool:
+    driver = request.get("driver").text
+    if request.get("count").text == "0":
+        return False
+    if driver == "cdi":
+        return any(_CDI_DEVICE in (each.text or "") for each in request.get("device_ids").items)
+    capabilities = {each.text for each in request.get("capabilities").items}
+    return driver in ("nvidia", UNKNOWN) if driver else not capabilities or "gpu" in capabilities
+
+
+def _mount_point(volume: Node) -> str | None:
+    """`target` of the long form, or the second part of `source:target:mode`. The source may start with a drive."""
+    if volume.text is None:
+        return volume.get("target").text
+    match = re.search(r"(?:^|:)(/[^:]*)(?::[^/:][^:]*)?$", volume.text)
+    return match[1] if match else None
+
+
+def _build(service: Service) -> Build | None:
+    """None also where the context is a URL, or a path is held in a variable."""
+    build = service.node.get("build")
+    context, dockerfile = build.get("context"), build.get("dockerfile")
+    if not isinstance(build.value, dict) or context.is_unknown or dockerfile.is_unknown:
+        return None
+    if re.match(r"\w+://|git@", context.text or ""):
+        return None
+    folder = beside(context, context.text or ".")
+    given = {
+        name: each.text if each.is_set else service.variables.values.get(name)
+        for name, each in build.get("args").fields.items()
+    }
+    return Build(
+        context=folder,
+        dockerfile=os.path.normpath(os.path.join(folder, dockerfile.text or "Dockerfile")),
+        inline=build.get("dockerfile_inline").text,
+        args={name: value for name, value in given.items() if value is not None},
+        stage=None if build.get("target").is_unknown else build.get("target").text or None,
+    )

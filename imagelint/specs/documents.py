@@ -1,0 +1,174 @@
+"""Parses YAML and JSON into Nodes, within the limits on depth and aliases."""
+
+import json
+import re
+from dataclasses import dataclass, field
+
+from imagelint.errors import InputError
+from imagelint.specs.limits import MAX_ALIASED_VALUES, MAX_DEPTH
+from imagelint.specs.nodes import Node, Source
+from imagelint.unknown import UNKNOWN
+
+_JSON_TOKEN = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[\[\]{}\n]|[^\s\[\]{},:"]+'
+_NULLS = ("", "~", "null", "Null", "NULL")
+# Compose's tags, which a merge of two files acts on, are kept in `Node.written`.
+RESET, OVERRIDE = "!reset", "!override"
+
+
+def parse(text: str, filename: str, *, only_with: str = "") -> list[Node]:
+    """The documents in `text`. YAML documents that do not match the pattern `only_with` are not parsed at all."""
+    tree = _Tree(Source(filename, text.split("\n")))
+    if _is_json(text, filename):
+        _parse_json(text, tree)
+    else:
+        documents = re.split(r"(?m)^(?=---(?:\s|$))", text)
+        _parse_yaml(
+            "".join(each if re.search(only_with, each) else "\n" * each.count("\n") for each in documents), tree
+        )
+    return tree.documents
+
+
+@dataclass
+class _Open:
+    """A list or mapping whose end has not been reached."""
+
+    node: Node
+    anchor: str | None
+    children: list[Node] = field(default_factory=list)
+    # The values in it and their depth, with every alias expanded.
+    size: int = 1
+    depth: int = 1
+
+
+class _Tree:
+    """Builds Nodes from a parser's events. An alias shares its anchor's Node, but is counted as a copy."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.documents: list[Node] = []
+        self._open: list[_Open] = []
+        self._anchors: dict[str, tuple[Node, int, int]] = {}
+        self._aliased = 0
+
+    def scalar(self, node: Node, anchor: str | None = None) -> None:
+        self._add(node, anchor, 1 + len(node.text or "") // 100, 0)
+
+    def alias(self, anchor: str, line: int) -> None:
+        here = Node(None, self.source, line, line)
+        if anchor not in self._anchors:
+            raise here.error(f"the alias *{anchor} has no anchor before it")
+        node, size, depth = self._anchors[anchor]
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise here.error(f"its aliases stand for more than {MAX_ALIASED_VALUES:,} values, which is the limit")
+        self._check_depth(here, depth)
+        self._add(here.holding(node.value), None, size, depth)
+
+    def begin(self, node: Node, anchor: str | None = None) -> None:
+        self._check_depth(node, 1)
+        self._open.append(_Open(node, anchor))
+
+    def end(self, line: int | None) -> None:
+        """`line` is that of the closing bracket, where there is one."""
+        done = self._open.pop()
+        value = _mapping(done.children) if isinstance(done.node.value, dict) else done.children
+        last_line = line or max((each.last_line for each in done.children), default=done.node.line)
+        self._add(done.node._replace(value=value, last_line=last_line), done.anchor, done.size, done.depth)
+
+    def _add(self, node: Node, anchor: str | None, size: int, depth: int) -> None:
+        if anchor:
+            self._anchors[anchor] = (node, size, depth)
+        if not self._open:
+            self.documents.append(node)
+            return
+        parent = self._open[-1]
+        parent.children.append(node)
+        parent.size += size
+        parent.depth = max(parent.depth, depth + 1)
+
+    def _check_depth(self, node: Node, more: int) -> None:
+        if len(self._open) + more > MAX_DEPTH:
+            raise node.error(f"its values are nested more than {MAX_DEPTH} deep, which is the limit")
+
+
+def _mapping(children: list[Node]) -> dict[str, Node]:
+    merged: dict[str, Node] = {}
+    own: dict[str, Node] = {}
+    for key, value in zip(children[0::2], children[1::2], strict=True):
+        if key.value == "<<":
+            for other in value.items or [value]:
+                merged = {**other.fields, **merged}
+        elif isinstance(key.value, dict):
+            raise key.error("`{{` starts a mapping in YAML; put the value in quotes")
+        elif key.text is not None:
+            own[key.text] = value._replace(line=key.line, last_line=value.last_line if value.is_set else key.line)
+    return {**merged, **own}
+
+
+def _is_json(text: str, filename: str) -> bool:
+    """Several values may follow one another, as jq prints them."""
+    if not re.match(r"\s*[\[{]", text):
+        return False
+    decoder, blank, end = json.JSONDecoder(parse_int=str), re.compile(r"\S"), 0
+    try:
+        while start := blank.search(text, end):
+            end = decoder.raw_decode(text, start.start())[1]
+    except RecursionError:
+        raise InputError(f"{filename}: its values are nested more than {MAX_DEPTH} deep, which is the limit") from None
+    except json.JSONDecodeError as error:
+        if filename.lower().endswith((".json", ".ipynb")):
+            raise InputError(f"{filename}:{error.lineno}: this is not valid JSON: {error.msg.lower()}") from None
+        return False
+    return True
+
+
+def _parse_json(text: str, tree: _Tree) -> None:
+    line = 1
+    for match in re.finditer(_JSON_TOKEN, text):
+        token = match[0]
+        if token == "\n":
+            line += 1
+        elif token in ("[", "{"):
+            tree.begin(Node([] if token == "[" else {}, tree.source, line, line))
+        elif token in ("]", "}"):
+            tree.end(line)
+        else:
+            value = _printable(json.loads(token)) if token[0] == '"' else None if token == "null" else token
+            tree.scalar(Node(value, tree.source, line, line))
+
+
+def _parse_yaml(text: str, tree: _Tree) -> None:
+    from ruamel.yaml import YAML, events
+    from ruamel.yaml.error import YAMLError
+
+    # The parser refuses a tab where YAML allows one: on a line of its own, at a line's end, and after a key.
+    text = re.sub(r"(?m)(?<![ \t])[ \t]+$", "", re.sub(r"(?<=\w:)\t+", " ", text)) if "\t" in text else text
+    try:
+        for event in YAML(typ="base", pure=True).parse(text):
+            line, end = event.start_mark.line + 1, event.end_mark
+            tag = str(getattr(event, "tag", None) or "")
+            note = tag if tag in (RESET, OVERRIDE) else None
+            if isinstance(event, events.AliasEvent):
+                tree.alias(event.anchor, line)
+            elif isinstance(event, events.ScalarEvent):
+                value = None if not event.style and event.value in _NULLS else _printable(event.value)
+                if tag.startswith("!") and not note:
+                    value, note = UNKNOWN, f"{tag} {event.value}"
+                tree.scalar(Node(value, tree.source, line, max(line, end.line + (end.column > 0)), note), event.anchor)
+            elif isinstance(event, events.CollectionStartEvent):
+                is_mapping = isinstance(event, events.MappingStartEvent)
+                tree.begin(Node({} if is_mapping else [], tree.source, line, line, note), event.anchor)
+            elif isinstance(event, events.CollectionEndEvent):
+                tree.end(line if end.index > event.start_mark.index else None)
+    # The parser lets an escape past the end of Unicode, and a YAML version that it does not know, through as these.
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+        problem = getattr(error, "problem", None) or getattr(error, "reason", None) or error
+        raise InputError(f"{tree.source.filename}:{line}: this is not valid YAML: {problem}") from None
+
+
+def _printable(text: str) -> str:
+    """An escape can spell a NUL, which would read as UNKNOWN, or half of a surrogate pair."""
+    text = text.replace(UNKNOWN, "")
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,76 @@
+"""Compose's variables: `${NAME:-default}` in a file's values, and the `.env` files that set them."""
+
+import re
+from collections.abc import Mapping
+
+from imagelint.specs.limits import MAX_DEPTH, joined
+from imagelint.specs.nodes import Node, Source
+from imagelint.unknown import UNKNOWN
+
+_TOKEN = re.compile(r"\$\$|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)(\}|:?[-+?])|\}")
+_ASSIGNMENT = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*(?:'([^']*)'|"((?:[^"\\]|\\.)*)"|(.*))"""
+
+
+class Variables:
+    """Those of the `.env` file. The shell that runs Compose may set any other, so that one is unknown."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self.values = values
+        # The names whose default was taken.
+        self.defaulted: dict[str, None] = {}
+
+    def fill_in(self, node: Node) -> Node:
+        if isinstance(node.value, dict):
+            return node._replace(value={key: self.fill_in(each) for key, each in node.value.items()})
+        if isinstance(node.value, list):
+            return node._replace(value=[self.fill_in(each) for each in node.value])
+        if node.value and "$" in node.value:
+            return node._replace(value=self.expand(node.value), written=node.value)
+        return node
+
+    def expand(self, text: str) -> str:
+        parts: list[str] = []
+        # For each `${NAME:-` whose brace is still open: the name, the operator, and the parts before it.
+        pending: list[tuple[str, str, list[str]]] = []
+        end = 0
+        for token in _TOKEN.finditer(text):
+            parts.append(text[end : token.start()])
+            end = token.end()
+            if token[1] or token[3] == "}":
+                parts.append(self.values.get(token[1] or token[2], UNKNOWN))
+            elif token[2] and len(pending) == MAX_DEPTH:
+                return UNKNOWN
+            elif token[2]:
+                pending.append((token[2], token[3], parts))
+                parts = []
+            elif token[0] == "}" and pending:
+                name, operator, before = pending.pop()
+                before.append(self._choose(name, operator, joined(parts)))
+                parts = before
+            else:
+                parts.append(token[0][0])
+        return UNKNOWN if pending else joined([*parts, text[end:]])
+
+    def _choose(self, name: str, operator: str, word: str) -> str:
+        value = self.values.get(name)
+        if value is None and operator[-1] == "?":
+            return UNKNOWN
+        if value is None:
+            self.defaulted[name] = None
+        counts = bool(value) if operator[0] == ":" else value is not None
+        if operator[-1] == "+":
+            return word if counts else ""
+        return (value or "") if counts or operator[-1] == "?" else word
+
+
+def read_env_file(text: str, filename: str, outer: Mapping[str, str]) -> dict[str, Node]:
+    """The variables that a `.env` file sets. Its values may use earlier ones and `outer`."""
+    source, known, found = Source(filename, text.split("\n")), dict(outer), {}
+    line, counted = 1, 0
+    for match in re.finditer(_ASSIGNMENT, text):
+        name, single, double, bare = match.groups()
+        line, counted = line + text.count("\n", counted, match.start()), match.start()
+        written = re.sub(r'\\(["\\])', r"\1", double) if double is not None else re.split(r"\s#", bare or "")[0].strip()
+        known[name] = single if single is not None else Variables(known).expand(written)
+        found[name] = Node(known[name], source, line, line)
+    return found

@@ -1,0 +1,102 @@
+"""What the labels of a Kubernetes node, or a pod's choice of them, say about the host."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from imagelint.cuda.drivers import parse_driver
+from imagelint.cuda.gpus import find_gpu
+from imagelint.errors import UsageError
+from imagelint.specs.job import Host
+
+# Label -> the values that it may have.
+Labels = Mapping[str, tuple[str, ...]]
+
+GPU_LABELS = (
+    "nvidia.com/gpu.product",
+    "cloud.google.com/gke-accelerator",
+    "run.googleapis.com/accelerator",
+    "karpenter.k8s.aws/instance-gpu-name",
+    "eks.amazonaws.com/instance-gpu-name",
+    "karpenter.azure.com/sku-gpu-name",
+    "k8s.amazonaws.com/accelerator",
+    "gpu.nvidia.com/model",
+    "gpu.nvidia.com/class",
+    "accelerator",
+)
+_MACHINE_LABELS = (
+    "node.kubernetes.io/instance-type",
+    "beta.kubernetes.io/instance-type",
+    "karpenter.k8s.aws/instance-family",
+    "eks.amazonaws.com/instance-family",
+    "nvidia.com/gpu.machine",
+)
+# Each row lists the labels that hold the parts of one version, the fullest first.
+_DRIVER_LABELS = (
+    ("nvidia.com/cuda.driver-version.full",),
+    tuple(f"nvidia.com/cuda.driver-version.{part}" for part in ("major", "minor", "revision")),
+    tuple(f"nvidia.com/cuda.driver.{part}" for part in ("major", "minor", "rev")),
+)
+_CAPABILITY_LABELS = ("nvidia.com/gpu.compute.major", "nvidia.com/gpu.compute.minor")
+# On GKE these show that NVIDIA's GPU Operator, and so its toolkit, has taken the place of Google's device plugin.
+_OPERATOR_LABELS = ("gke-no-default-nvidia-gpu-device-plugin", "nvidia.com/gpu.deploy.container-toolkit")
+
+
+def host_of(labels: Labels) -> Host:
+    capabilities = [each for each in _dotted(labels, _CAPABILITY_LABELS) if "." in each]
+    names = [*(labels.get(each, ()) for each in GPU_LABELS), capabilities]
+    names += [labels.get(each, ()) for each in _MACHINE_LABELS]
+    drivers = (_known_drivers(_dotted(labels, row)) for row in _DRIVER_LABELS)
+    architectures = labels.get("kubernetes.io/arch", ())
+    return Host(
+        drivers=next(filter(None, drivers), ()),
+        gpus=next(filter(None, map(known_gpus, names)), ()),
+        runs_on=_kind(labels),
+        platform=f"linux/{architectures[0]}" if architectures in (("amd64",), ("arm64",)) else None,
+    )
+
+
+def any_of(hosts: list[Host]) -> Host:
+    """One Host that covers each of several. What any of them leaves open stays open."""
+    drivers, gpus = (
+        tuple(dict.fromkeys(value for values in column for value in values)) if all(column) else ()
+        for column in ([each.drivers for each in hosts], [each.gpus for each in hosts])
+    )
+    kinds, platforms = {each.runs_on for each in hosts}, {each.platform for each in hosts}
+    return Host(
+        drivers, gpus, kinds.pop() if len(kinds) == 1 else None, platforms.pop() if len(platforms) == 1 else None
+    )
+
+
+def known_gpus(names: Iterable[str]) -> tuple[str, ...]:
+    """The GPUs that these model names or machine types stand for. One that is not known is left out."""
+    found = []
+    for name in names:
+        with suppress(UsageError):
+            found.append(find_gpu(name).name)
+    return tuple(dict.fromkeys(found))
+
+
+def _known_drivers(versions: Iterable[str]) -> tuple[str, ...]:
+    found = []
+    for version in versions:
+        with suppress(UsageError):
+            found.append(parse_driver(version).text)
+    return tuple(found)
+
+
+def _dotted(labels: Labels, keys: tuple[str, ...]) -> tuple[str, ...]:
+    """The versions that these labels spell, as far as each later part has just one value."""
+    rest = ""
+    for key in keys[1:]:
+        if len(labels.get(key, ())) != 1 or not labels[key][0]:
+            break
+        rest += f".{labels[key][0]}"
+    return tuple(first + rest for first in labels.get(keys[0], ()))
+
+
+def _kind(labels: Labels) -> str | None:
+    if "run.googleapis.com/accelerator" in labels:
+        return "cloud-run"
+    if any(labels.get(each) == ("true",) for each in _OPERATOR_LABELS):
+        return "toolkit"
+    return "gke" if any(each.startswith("cloud.google.com/") for each in labels) else None

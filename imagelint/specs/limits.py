@@ -1,0 +1,20 @@
+"""How large a launch spec may grow. Each is far above real use."""
+
+from imagelint.unknown import UNKNOWN
+
+# Lists and mappings inside one another.
+MAX_DEPTH = 100
+# The values that the aliases of one file may stand for, over and above those written out. Each hundred characters
+# of a string count as one more.
+MAX_ALIASED_VALUES = 200_000
+# Characters in one string, or items in one list, after variables are expanded. Past it a value is unknown.
+MAX_EXPANDED = 1 << 17
+# Compose files and services reached through `extends` and `include` from one file.
+MAX_REFERENCES = 1000
+# A Compose, `.env` or `env_file` file that a spec refers to.
+MAX_REFERRED_BYTES = 16 << 20
+
+
+def joined(parts: list[str]) -> str:
+    """The text of a value whose variables have been expanded into `parts`."""
+    return "".join(parts) if len(parts) == 1 or sum(map(len, parts)) <= MAX_EXPANDED else UNKNOWN

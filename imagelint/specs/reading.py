@@ -1,0 +1,72 @@
+"""Picks the reader for a file, and says why where there is none."""
+
+import re
+from collections.abc import Iterable
+
+from imagelint.decoding import strip_colours
+from imagelint.errors import InputError
+from imagelint.specs import compose, documents, kubernetes, vertex
+from imagelint.specs.job import Job, NotASpec
+from imagelint.specs.nodes import Node, Source
+
+# The actions of Go and Jinja templates. Argo's own `{{inputs...}}` is none of them.
+_TEMPLATE = (
+    r"\{\{-?\s*(?:[.$]|/\*|(?:include|template|tpl|toYaml|printf|if|range|with|define)\b)|\{%|(?m:[:-][ \t]+\{\{)"
+)
+_HELM_VALUE = r"\{\{.*\.(?:Values|Release|Chart)\b"
+_GPU_WORDS = r"(?i)gpu|nvidia|cuda|accelerator"
+_WORTH_PARSING = r"image|services|include"
+
+
+def read(text: str, filename: str) -> list[Job]:
+    text = strip_colours(text)
+    try:
+        jobs = _jobs(text, filename)
+    except InputError as error:
+        if not _is_python(text, filename) and re.search(_TEMPLATE, text):
+            raise _unrendered(filename) from None
+        # A broken file that never speaks of a GPU is no business of a search.
+        raise error if re.search(_GPU_WORDS, text) else NotASpec(str(error)) from None
+    if re.search(_HELM_VALUE, "\n".join(job.image_variable or "" for job in jobs) if jobs else text):
+        raise _unrendered(filename)
+    if not jobs:
+        raise NotASpec(
+            f"{filename} is not a launch spec: it holds no Kubernetes container, Compose service "
+            "or Vertex AI worker pool that names an image"
+        )
+    return jobs
+
+
+def _jobs(text: str, filename: str) -> list[Job]:
+    if _is_python(text, filename):
+        from imagelint.specs import notebooks, python
+
+        if filename.lower().endswith(".ipynb") or text.lstrip().startswith("{"):
+            return _worker_pools(filter(vertex.is_pool, notebooks.mappings_in(text, filename)))
+        source = Source(filename, text.split("\n"))
+        return _worker_pools(filter(vertex.is_pool, python.mappings_in(python.parse(text, source), source)))
+    jobs: list[Job] = []
+    pools: list[Node] = []
+    for document in documents.parse(text, filename, only_with=_WORTH_PARSING):
+        pools += vertex.pools_in(document)
+        for root in document.items or [document]:
+            if kubernetes.is_object(root):
+                jobs += kubernetes.jobs_in(root)
+            elif compose.is_project(root):
+                jobs += compose.jobs_in(root)
+    return jobs + _worker_pools(pools)
+
+
+def _worker_pools(pools: Iterable[Node]) -> list[Job]:
+    return [vertex.job_of(pool, number) for number, pool in enumerate(pools)]
+
+
+def _is_python(text: str, filename: str) -> bool:
+    """By its name; standard input has none, so there by an import or an assignment, or by a notebook's mark."""
+    if "." in filename:
+        return filename.lower().endswith((".py", ".ipynb"))
+    return "container_spec" in text and bool(re.search(r'(?m)^(?:import \w|from \S+ import |\w+ = )|"nbformat"', text))
+
+
+def _unrendered(filename: str) -> NotASpec:
+    return NotASpec(f"{filename} is a template; render it first, as in `helm template CHART | imagelint -`")
