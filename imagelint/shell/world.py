@@ -19,7 +19,7 @@ class Command(NamedTuple):
     stdin: str = ""
     # False under a condition that could not be decided.
     certain: bool = True
-    # Its failure does not end the script: it is a condition, or `||` follows.
+    # Its failure does not end the script: it is a condition, `||` follows, or its status is not looked at.
     tolerated: bool = False
     # Its output is used: by `$(...)`, a pipe or a file.
     captured: bool = False
@@ -53,6 +53,12 @@ class World:
     env_is_partial = False
     # None where it cannot be told.
     is_root: bool | None = True
+    # A command whose failure nothing handles is taken to succeed, as in a build that gave an image.
+    presumes_success = True
+    # Whether `set -e`, `${NAME:?}` and `exit 1` end a script.
+    failures_end_scripts = True
+    # Whether `uv run X` and `poetry run X` stand for X. In a build they may also install the project.
+    unwraps_project_runners = False
 
     def __init__(self, tree: TreeEditor, machine: str = "x86_64", origin: Origin = NOWHERE) -> None:
         self.tree = tree
@@ -72,15 +78,24 @@ class World:
         """Asked before a program is modelled or a script is followed or sourced; an Outcome takes its place."""
         return None
 
-    def started(self, shell: str, reads: tuple[str, ...], command: Command) -> None:
-        """`command` starts a shell ("bash" or "sh"), which is about to read these start-up files."""
+    def started(self, command: Command, reads: tuple[str, ...]) -> None:
+        """`command` starts a shell, which is about to read these start-up files."""
+
+    def sourced(self, path: str, env: Mapping[str, str]) -> Mapping[str, str]:
+        """A start-up file was read, or a file was sourced, whether or not it could be seen. Gives more to export."""
+        return {}
 
     def read(self, path: str) -> str | None:
         """The text of the file at an absolute path; None if it cannot be seen."""
         file = self.tree.file(path)
         if file is None or file.unknown:
             return None
-        return "" if file.size == 0 else file.text
+        if file.size == 0:
+            return ""
+        # Of a large script, or one in another language, only the #! line is kept.
+        text = file.text
+        is_cut = text and text.startswith("#!") and "\n" not in text.rstrip("\n") and file.size != len(text)
+        return None if is_cut else text
 
     def exists(self, path: str) -> bool | None:
         """Whether anything is at an absolute path. A predicted tree answers None for what it does not list."""
@@ -98,5 +113,20 @@ class World:
     def assigned(self, name: str, value: str, exported: bool, certain: bool, script: str | None) -> None:
         """A shell variable was set or exported."""
 
+    def join(self, name: str, one: str | None, other: str | None) -> str | None:
+        """The value of a variable that two undecided branches leave different. None is unset."""
+        if one is None or other is None:
+            return UNKNOWN
+        # A list such as PATH keeps the entries that both start and end with.
+        a, b = one.split(":"), other.split(":")
+        start = _same_start(a, b)
+        end = _same_start(a[start:][::-1], b[start:][::-1])
+        return ":".join((*a[:start], UNKNOWN, *a[len(a) - end :]))
+
     def lost(self, reason: str) -> None:
         """Part of a script was not followed. `reason` is a clause, such as "/start.sh could not be parsed"."""
+
+
+def _same_start(one: list[str], other: list[str]) -> int:
+    pairs = list(zip(one, other, strict=False))
+    return next((place for place, (a, b) in enumerate(pairs) if a != b), len(pairs))

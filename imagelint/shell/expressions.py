@@ -1,0 +1,128 @@
+"""Parses the C-like expressions of shell arithmetic and of awk."""
+
+import re
+from typing import NamedTuple
+
+from imagelint.shell.limits import Unmodelled
+
+_TOKEN = re.compile(
+    r"""[ \t]*(?:\\\n[ \t]*)*(
+        [0-9]+\#\w+ | 0[xX][0-9a-fA-F]+ | [0-9]*\.?[0-9]+ | [A-Za-z_]\w* | "(?:[^"\\]|\\.)*"
+        | \+\+ | -- | \*\* | && | \|\| | << | >> | !~ | [-+*/%<>=!|&]= | \S | \n | $)""",
+    re.VERBOSE | re.ASCII,
+)
+_REGEX = re.compile(r"[ \t]*/((?:\[\^?\]?[^\]]*\]|[^/\\]|\\.)*+)/")
+ASSIGNING = ("=", "+=", "-=", "*=", "/=", "%=", "|=", "&=")
+# From loose to tight. " " is awk's concatenation.
+_LEVELS = (
+    ASSIGNING,
+    ("?",),
+    ("||",),
+    ("&&",),
+    ("|",),
+    ("^",),
+    ("&",),
+    ("~", "!~"),
+    ("==", "!="),
+    ("<", "<=", ">", ">="),
+    (" ",),
+    ("<<", ">>"),
+    ("+", "-"),
+    ("*", "/", "%"),
+    ("**",),
+)
+_POWER = {operator: level for level, operators in enumerate(_LEVELS, 1) for operator in operators}
+_UNARY = len(_LEVELS) + 1
+
+
+class Expression(NamedTuple):
+    """An operator, or one of "number", "string", "regex", "name" and "call" with its `text`."""
+
+    kind: str
+    operands: "tuple[Expression, ...]" = ()
+    text: str = ""
+
+
+class ExpressionParser:
+    def __init__(self, source: str, *, awk: bool = False) -> None:
+        self.source = source
+        self.awk = awk
+        self.at = 0
+
+    def peek(self) -> str:
+        found = _TOKEN.match(self.source, self.at)
+        if found is None:
+            raise Unmodelled
+        return found[1]
+
+    def next(self) -> str:
+        token = self.peek()
+        self.at = self.source.index(token, self.at) + len(token)
+        return token
+
+    def take(self, token: str) -> bool:
+        return self.peek() == token and bool(self.next())
+
+    def expect(self, token: str) -> None:
+        if not self.take(token):
+            raise Unmodelled
+
+    def expression(self, floor: int = 0) -> Expression:
+        left = self._operand()
+        while True:
+            operator = self.peek()
+            if self.awk and re.match(r'[\w"$(]', operator) and operator not in ("else", "in"):
+                operator = " "
+            power = _POWER.get(operator, 0)
+            if power <= floor:
+                return left
+            if operator != " ":
+                self.next()
+            if operator == "?":
+                then = self.expression()
+                self.expect(":")
+                left = Expression("?", (left, then, self.expression(power - 1)))
+            else:
+                from_the_right = operator in ASSIGNING or operator == "**"
+                left = Expression(operator, (left, self.expression(power - from_the_right)))
+
+    def listed(self) -> tuple[Expression, ...]:
+        items = [self.expression()]
+        while self.take(","):
+            items.append(self.expression())
+        return tuple(items)
+
+    def _operand(self) -> Expression:
+        if self.awk and (regex := _REGEX.match(self.source, self.at)):
+            self.at = regex.end()
+            return Expression("regex", text=regex[1].replace("\\/", "/"))
+        token = self.next()
+        if token in ("++", "--"):
+            return Expression(token[0] + "=", (self._operand(), Expression("number", text="1")))
+        if token in ("-", "+", "!", "~", "$"):
+            return Expression("unary" + token, (self.expression(_UNARY),))
+        if token == "(":
+            inner = self.listed()
+            self.expect(")")
+            return inner[0] if len(inner) == 1 else Expression(",", inner)
+        if token.startswith('"') and len(token) > 1:
+            return Expression("string", text=token[1:-1])
+        if re.match(r"\.?[0-9]", token):
+            return Expression("number", text=token)
+        if not token.isidentifier():
+            raise Unmodelled
+        return self._named(token)
+
+    def _named(self, name: str) -> Expression:
+        if self.source.startswith("(", self.at):
+            self.next()
+            arguments = () if self.peek() == ")" else self.listed()
+            self.expect(")")
+            return Expression("call", arguments, name)
+        variable = Expression("name", text=name)
+        if self.take("["):
+            variable = Expression("name", (self.expression(),), name)
+            self.expect("]")
+        if self.peek() in ("++", "--"):
+            return Expression("after" + self.next(), (variable,))
+        return variable

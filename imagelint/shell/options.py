@@ -1,0 +1,105 @@
+"""A command's arguments, and how its models read them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from imagelint.shell.limits import Unmodelled
+from imagelint.shell.paths import absolute
+from imagelint.shell.world import Command, World
+from imagelint.unknown import UNKNOWN, is_known
+
+
+class Options(NamedTuple):
+    # Each option's values by its letter; one that takes none has "".
+    given: dict[str, list[str]]
+    operands: list[str]
+
+    def has(self, letters: str) -> bool:
+        return any(letter in self.given for letter in letters)
+
+    def value(self, letter: str, default: str = "") -> str:
+        return self.given.get(letter, [default])[-1]
+
+
+def parse_options(arguments: Sequence[str], letters: str, long: str = "", *, mixed: bool = True) -> Options:
+    """Read options as getopt would. One that is not listed raises Unmodelled.
+
+    `letters` is getopt's, such as "d:f:s"; `long` pairs names with letters, as in "delimiter=d fields=f".
+    Unless `mixed`, the options end at the first operand.
+    """
+    names = dict(pair.split("=") for pair in long.split())
+    options = Options({}, [])
+    pending = list(reversed(arguments))
+    while pending:
+        argument = pending.pop()
+        if argument == "--":
+            break
+        if len(argument) < 2 or argument[0] != "-":
+            options.operands.append(argument)
+            if not mixed:
+                break
+        elif argument.startswith("--"):
+            name, equals, value = argument[2:].partition("=")
+            if name not in names:
+                raise Unmodelled
+            if names[name] + ":" in letters and not equals and pending:
+                value = pending.pop()
+            options.given.setdefault(names[name], []).append(value)
+        else:
+            for place, letter in enumerate(argument[1:], 2):
+                if letter not in letters or letter == ":":
+                    raise Unmodelled
+                if letter + ":" in letters:
+                    value = argument[place:] or (pending.pop() if pending else "")
+                    options.given.setdefault(letter, []).append(value)
+                    break
+                options.given.setdefault(letter, []).append("")
+    options.operands.extend(reversed(pending))
+    return options
+
+
+class Call(NamedTuple):
+    """What the model of a program is given."""
+
+    world: World
+    command: Command
+    # The text behind each /dev/fd/N.
+    pipes: Mapping[str, str]
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return self.command.argv[1:]
+
+    def options(self, letters: str, long: str = "") -> Options:
+        return parse_options(self.arguments, letters, long)
+
+    def path(self, operand: str) -> str:
+        return absolute(operand, self.command.cwd)
+
+    def read(self, operand: str) -> str:
+        """A file's text. One that is surely not there raises FileNotFoundError."""
+        if operand in ("-", "/dev/stdin", "/dev/null"):
+            return "" if operand == "/dev/null" else self.command.stdin
+        path = self.path(operand)
+        text = self.pipes.get(path, self.world.read(path))
+        if text is None and self.world.exists(path) is False:
+            raise FileNotFoundError
+        return UNKNOWN if text is None else text
+
+    def lines(self, operands: Sequence[str]) -> list[str]:
+        """The lines of the files, or of standard input. They have to be known."""
+        return [line for operand in operands or "-" for line in lines_of(known(self.read(operand)))]
+
+
+def known(text: str) -> str:
+    if not is_known(text):
+        raise Unmodelled
+    return text
+
+
+def lines_of(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def joined(lines: Sequence[str]) -> str:
+    return "".join(line + "\n" for line in lines)
