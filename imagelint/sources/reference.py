@@ -2,6 +2,7 @@
 
 import re
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from imagelint.errors import InputError
 
@@ -48,8 +49,8 @@ class Reference(NamedTuple):
 
 def parse_reference(text: str) -> Reference:
     """Raises InputError, saying which part is wrong, for text that Docker would refuse."""
-    if re.search(r":[^/]*@[^/]*/", text):
-        # The text is not repeated, as it holds a password.
+    if "/" in text.partition("@")[2]:
+        # The text is not repeated, as it may hold a password.
         raise InputError("an image reference cannot hold a user name or a password; use `docker login`")
     if "://" in text:
         raise InputError(f"{text!r} is not an image reference; leave out {text.partition('://')[0]}://")
@@ -59,14 +60,23 @@ def parse_reference(text: str) -> Reference:
     fault = _fault(registry, repository, tag if colon else None, digest if at else None)
     if fault:
         raise InputError(f"{text!r} is not an image reference: {fault}")
-    registry = DOCKER_HUB if registry.lower() in _HUB_ALIASES else registry.lower()
+    registry = canonical_registry(registry)
     if registry == DOCKER_HUB and "/" not in repository:
         repository = f"library/{repository}"
     return Reference(registry, repository, tag or None, digest or None)
 
 
-def is_digest(text: str) -> bool:
-    return re.fullmatch(_DIGEST, text) is not None
+def repository_of(text: str) -> str:
+    """`text`, which may be a pattern or not valid, without its tag and its digest."""
+    return re.sub(r":[^:/]*$", "", text.partition("@")[0])
+
+
+def canonical_registry(host: str) -> str:
+    return DOCKER_HUB if host.lower() in _HUB_ALIASES else host.lower()
+
+
+def is_digest(value: object) -> bool:
+    return isinstance(value, str) and re.fullmatch(_DIGEST, value) is not None
 
 
 def _split_registry(name: str) -> tuple[str, str]:
@@ -76,8 +86,15 @@ def _split_registry(name: str) -> tuple[str, str]:
     return DOCKER_HUB, name
 
 
+def _is_host(registry: str) -> bool:
+    try:
+        return re.fullmatch(_REGISTRY, registry) is not None and urlsplit(f"//{registry}").port != 0
+    except ValueError:
+        return False
+
+
 def _fault(registry: str, repository: str, tag: str | None, digest: str | None) -> str | None:
-    if not re.fullmatch(_REGISTRY, registry):
+    if not _is_host(registry):
         return f"{registry!r} is not a host name"
     if len(repository) > MAX_REPOSITORY_LENGTH:
         return f"a repository's name has at most {MAX_REPOSITORY_LENGTH} characters"

@@ -1,0 +1,143 @@
+"""Reads an image from a Docker daemon, or from podman's socket."""
+
+import json
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any
+from urllib.parse import quote
+
+import docker
+import requests
+
+from imagelint.errors import InputError
+from imagelint.image.model import Image, Source
+from imagelint.sources.absent import Absent
+from imagelint.sources.archive import read_stream
+from imagelint.sources.assemble import recall
+from imagelint.sources.credentials import docker_config_folder
+from imagelint.sources.daemon_hosts import Endpoint, endpoints
+from imagelint.sources.limits import MIB
+from imagelint.sources.manifests import DEFAULT_PLATFORM, make_platform, parse_platform, suits
+from imagelint.sources.network import NETWORK_ERRORS, describe, root_cause
+from imagelint.sources.options import ReadOptions
+from imagelint.sources.reference import parse_reference
+from imagelint.versions import parse_version
+
+ANSWER_TIMEOUT_SECONDS = 30
+# Docker's classic store copies the whole image aside before it sends a byte.
+SAVE_TIMEOUT_SECONDS = 3600
+
+# From this version of the API, `inspect` and `save` can be asked for one platform of several.
+_API_WITH_PLATFORMS = (1, 49)
+
+
+def read_from_daemon(name: str, options: ReadOptions) -> Image:
+    # The name becomes part of an address. An image ID is a valid reference too.
+    parse_reference(name)
+    absences = []
+    for endpoint in endpoints():
+        try:
+            with closing(_connect(endpoint)) as client:
+                return _Daemon(client, endpoint.address).read(name, options)
+        except Absent as absent:
+            absences.append(absent)
+    advice = dict.fromkeys(absent.advice for absent in absences)
+    raise Absent(", ".join(absent.what_happened for absent in absences), ", or ".join(advice))
+
+
+def _connect(endpoint: Endpoint) -> docker.APIClient:
+    try:
+        return docker.APIClient(
+            endpoint.address, "auto", ANSWER_TIMEOUT_SECONDS, endpoint.tls or False, use_ssh_client=True
+        )
+    except (docker.errors.InvalidConfigFile, ValueError, AttributeError, TypeError):
+        # The SDK reads every login in that file as it starts, though none is needed.
+        config = docker_config_folder() / "config.json"
+        raise InputError(f"{config} is damaged; mend it, or run `docker logout` for its broken entry") from None
+    except docker.errors.DockerException as error:
+        cause = root_cause(error)
+        if isinstance(cause, PermissionError):
+            raise Absent(f"this user may not open {endpoint.address}", "join the group that owns that socket") from None
+        if isinstance(cause, OSError):
+            what = f"no daemon answers at {endpoint}"
+            raise Absent(f"{what} ({describe(cause)})", endpoint.advice) from None
+        raise InputError(f"the daemon at {endpoint} cannot be used: {error}") from None
+
+
+class _Daemon:
+    """The SDK makes the connection. Its own calls know no platform, and would wait forever for a `save` that hangs."""
+
+    def __init__(self, client: docker.APIClient, address: str) -> None:
+        self._client = client
+        self._address = address
+
+    def read(self, name: str, options: ReadOptions) -> Image:
+        facts, query = self._inspect(name, options.platform)
+        # By ID, as a name with no tag would save every tag, and a tag may move meanwhile.
+        image_id = facts["Id"]
+        source = Source("daemon", self._address, image_id)
+        key = json.dumps([image_id, facts.get("Created"), facts.get("RootFS"), facts.get("Architecture")])
+        if image := recall(key, source, options):
+            return image
+        with closing(self._save(image_id, query)) as chunks:
+            return read_stream(chunks, source, options, key=key, size=facts.get("Size"))
+
+    def _inspect(self, name: str, platform: str | None) -> tuple[dict[str, Any], dict[str, str]]:
+        """What the daemon knows of the image, and the query that picks the same platform again."""
+        wanted = parse_platform(platform or DEFAULT_PLATFORM)
+        queries: list[dict[str, str]] = [{}]
+        if parse_version(self._client.api_version) >= _API_WITH_PLATFORMS:
+            queries.insert(0, {"platform": json.dumps(wanted._asdict())})
+        for query in queries:
+            if facts := self._facts(name, query):
+                held = make_platform(*(str(facts.get(key) or "") for key in ("Os", "Architecture", "Variant")))
+                if suits(held, wanted):
+                    return facts, query
+        if not facts:
+            raise Absent(f"the daemon at {self._address} has no such image", "build or pull it")
+        if platform is not None:
+            raise Absent(f"the daemon at {self._address} has it only for {held}", f"build or pull it for {wanted}")
+        return facts, {}
+
+    def _facts(self, name: str, query: dict[str, str]) -> dict[str, Any] | None:
+        try:
+            with self._get(f"{quote(name, safe='/:')}/json", query, ANSWER_TIMEOUT_SECONDS) as response:
+                if response.status_code == 404:
+                    return None
+                self._check(response)
+                facts = response.json()
+        except requests.JSONDecodeError:
+            facts = None
+        except NETWORK_ERRORS as error:
+            raise self._broke_off(error) from None
+        if not isinstance(facts, dict) or not isinstance(facts.get("Id"), str):
+            raise InputError(f"{self._address} does not answer as a Docker daemon; check DOCKER_HOST")
+        return facts
+
+    def _save(self, image_id: str, query: dict[str, str]) -> Generator[bytes, None, None]:
+        try:
+            with self._get(f"{quote(image_id, safe=':')}/get", query, SAVE_TIMEOUT_SECONDS) as response:
+                self._check(response)
+                while chunk := response.raw.read(MIB):
+                    yield chunk
+        except NETWORK_ERRORS as error:
+            raise self._broke_off(error) from None
+
+    def _get(self, path: str, query: dict[str, str], timeout: int) -> requests.Response:
+        url = f"{self._client.base_url}/v{self._client.api_version}/images/{path}"
+        return self._client.get(
+            url, params=query, stream=True, timeout=timeout, headers={"Accept-Encoding": "identity"}
+        )
+
+    def _check(self, response: requests.Response) -> None:
+        if response.status_code == 200:
+            return
+        try:
+            message = response.json()["message"]
+        except (ValueError, LookupError, TypeError):
+            message = response.reason
+        raise InputError(f"the daemon at {self._address} answers {response.status_code} ({message}); see its log")
+
+    def _broke_off(self, error: BaseException) -> InputError:
+        cause = describe(error)
+        return InputError(f"the daemon at {self._address} stopped answering ({cause}); see its log, and try again")
