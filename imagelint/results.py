@@ -9,6 +9,7 @@ from imagelint.target import Target
 
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["fails", "no-cuda", "unknown", "at-risk", "works"]
+Compatibility = Literal["minor-version compatibility", "forward compatibility"]
 LibcudaOrigin = Literal["host", "compat", "image", "stub", "empty", "none", "unknown"]
 
 
@@ -47,7 +48,7 @@ class DriverSupport(NamedTuple):
 
     branch: int
     verdict: Verdict
-    through: Literal["", "minor-version compatibility", "forward compatibility"] = ""
+    through: Compatibility | Literal[""] = ""
 
 
 class Component(NamedTuple):

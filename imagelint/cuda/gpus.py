@@ -82,9 +82,17 @@ def _by_model(name: str) -> Gpu | None:
             pattern = model.name.lower().replace(" ", "").replace("#", "[0-9]")
             # "RTX 6000" alone could be any of three generations.
             if fnmatchcase(spelling, pattern) and not (model.name.startswith("Quadro RTX") and spelling != key):
-                number = re.search(r"\d+", spelling)
-                return model._replace(name=re.sub(r"[\d#\[\]-]+", number[0] if number else "", model.name, count=1))
+                return model._replace(name=_filled_in(model.name, spelling) + _variant(name))
     return None
+
+
+def _filled_in(pattern: str, spelling: str) -> str:
+    number = re.search(r"\d+", spelling)
+    return re.sub(r"[\d#\[\]-]+", number[0], pattern, count=1) if number else pattern
+
+
+def _variant(name: str) -> str:
+    return "".join(f" {word.title()}" for word in ("ti", "super") if re.search(rf"\d0[\W_]*(?:ti[\W_]*)?{word}", name))
 
 
 def _by_machine(name: str) -> Gpu | None:

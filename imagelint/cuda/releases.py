@@ -62,6 +62,12 @@ def oldest_arch(cuda: Version) -> int | None:
     return _in_force(table("cuda")["oldest_arch"], cuda)
 
 
+def first_cuda_for_arch(arch: int) -> Version | None:
+    """The first toolkit that compiles for this GPU architecture."""
+    first = table("gpus")["drivers"].get(str(arch))
+    return Driver.of(str(first[0])).cuda if first else None
+
+
 def soname(library: str, cuda: Version) -> str | None:
     """`libcufft.so.11` for ("cufft", (12, 4)). None where the release has no such library, or is past the tables."""
     suffix: str | None = _in_force(table("cuda")["sonames"].get(library, {}), cuda)

@@ -134,12 +134,12 @@ class Image:
 
     @cached_property
     def notable_files(self) -> tuple[tuple[str, File], ...]:
-        """The ELF files, package records, and damaged files, by path: one walk serves every reader."""
+        """ELF files, package records, unknown files and empty libraries, by path: one walk serves every reader."""
         found = [
             (f"{path}/{name}", node)
             for path, directory in self.tree.directories()
             for name, node in directory.entries.items()
-            if type(node) is File and (node.elf or node.records or node.unknown)
+            if type(node) is File and (node.elf or node.records or node.unknown or (node.size == 0 and ".so" in name))
         ]
         return tuple(sorted(found, key=lambda pair: pair[0]))
 

@@ -1,0 +1,56 @@
+"""compat-unsupported: the compat libcuda wins on a host that it does not support."""
+
+from imagelint.checks.blame import blame
+from imagelint.checks.compat_use import is_forced, is_last_resort
+from imagelint.checks.driver_fit import SYSTEM_MISMATCH, newer_driver, older_build, symptom_of
+from imagelint.checks.fault import Fault, Faults, Remedy
+from imagelint.checks.run import DriverUse, Run
+from imagelint.container.driver_files import DriverFile
+from imagelint.cuda.releases import fit
+from imagelint.quoting import shell_words
+
+_WRONG_BRAND = "forward compatibility was attempted on non supported HW (error 804)"
+
+
+def check(run: Run) -> Faults:
+    uses = {use.file.path: use for use in reversed(run.driver_uses) if use.file and use.file.kind == "compat"}
+    for use in uses.values():
+        if use.file and not is_last_resort(run, use) and (fault := _fault(run, use, use.file)):
+            yield fault
+
+
+def _fault(run: Run, use: DriverUse, compat: DriverFile) -> Fault | None:
+    against, forced = run.objection_to(compat), is_forced(run, use)
+    if against is None and not forced:
+        return None
+    cause = blame(run, use.resolution)
+    name = f"compat libcuda {use.driver.text}" if use.driver else "compat libcuda"
+    fault = Fault(
+        f"the {name} is forced on every host, and fails on any that is newer than it",
+        "libcuda",
+        "warning",
+        cause.origin,
+        compat.path,
+        (cause.reason, "it works on this host, until the host's driver is upgraded past it"),
+        remedies=(
+            Remedy("put the compat folder first from the entrypoint, and only where the host's driver is older"),
+        ),
+    )
+    if against is None:
+        return fault
+    on_brand = against.kind == "brand" and run.container.has_kernel_module
+    host = f"the {run.host.gpu.name}" if on_brand and run.host.gpu else f"driver {run.host.declared.text}"
+    remedies = cause.remedies
+    if not forced:
+        removal = Remedy(f"RUN rm -r {shell_words(compat.directory)}", run.setup.without(compat.directory))
+        host_serves = not use.workload.cuda or fit(use.workload.cuda, run.host.driver) != "too-old"
+        upgrade = newer_driver(run, use.driver.cuda if use.driver else (), older_build(use.workload, run.host.driver))
+        remedies = (removal, *upgrade) if host_serves else upgrade
+    return fault._replace(
+        message=f"the {name} is loaded, and {'does' if against.is_certain else 'may'} not work on {host}",
+        effect="breaks",
+        evidence=(cause.reason if forced else "compat is turned on, as the host's driver is older", against.reason),
+        symptom=symptom_of(use.workload, "compat", _WRONG_BRAND if on_brand else SYSTEM_MISMATCH),
+        remedies=remedies,
+        unless=cause.unless if against.is_certain else "NVIDIA's lists are not complete",
+    )

@@ -1,0 +1,65 @@
+"""cuda-mismatch: packages that must share a CUDA version do not."""
+
+from imagelint.checks.driver_fit import FLOATING, cuda_text
+from imagelint.checks.fault import Fault, Faults, Remedy
+from imagelint.checks.run import Run
+from imagelint.container.session import Session
+from imagelint.versions import dotted
+from imagelint.workloads.model import Workload
+
+
+def check(run: Run) -> Faults:
+    for workload in run.workloads:
+        if parent := mismatched_parent(run, workload):
+            yield _pair(workload, parent)
+    faults = (fault for session in run.sessions for fault in old_jitlink(run, session))
+    yield from {fault.subject: fault for fault in faults}.values()
+
+
+def mismatched_parent(run: Run, workload: Workload) -> Workload | None:
+    """The framework that `workload` extends, if the two are built for different CUDAs."""
+    parent = next((each for each in run.workloads if each.name == workload.extends), None)
+    if parent is None or parent.cpu_only or not parent.cuda:
+        return None
+    length = min(workload.extends_precision, len(workload.cuda), len(parent.cuda))
+    return parent if workload.cpu_only or workload.cuda[:length] != parent.cuda[:length] else None
+
+
+def old_jitlink(run: Run, session: Session) -> list[Fault]:
+    """Each release of nvJitLink adds symbols, and cuSPARSE imports those of its own release."""
+    faults = []
+    for resolution, by, required in session.requests:
+        offered = resolution.file.elf.jitlink_exported if resolution.file and resolution.file.elf else ()
+        if required and by and resolution.file and offered and by.elf.jitlink_imported > offered:
+            user, wanted = by.path.rpartition("/")[2], by.elf.jitlink_imported
+            symbol = f"__nvJitLinkComplete_{wanted[0]}_{wanted[1]}"
+            library = run.library(resolution)
+            fault = Fault(
+                f"{user} needs nvJitLink {dotted(wanted)}, and gets {dotted(offered)}",
+                "nvJitLink",
+                "breaks",
+                resolution.file.origin,
+                resolution.real_path,
+                (f"{session.workload.label} loads {by.path}",),
+                f"{user}: undefined symbol: {symbol}, version {resolution.name}",
+                (Remedy(f"install nvJitLink {dotted(wanted)} or newer"),),
+                FLOATING if session.workload.floating or (library and library.floating) else None,
+            )
+            faults.append(fault)
+    return faults
+
+
+def _pair(workload: Workload, parent: Workload) -> Fault:
+    built_for = "the CPU" if workload.cpu_only else f"CUDA {cuda_text(workload.cuda)}"
+    unless = FLOATING if workload.floating or parent.floating else None
+    default = f"{parent.name} and {workload.name} were compiled with different CUDA versions"
+    return Fault(
+        f"{workload.label} is built for {built_for}, and {parent.label} for CUDA {cuda_text(parent.cuda)}",
+        workload.name,
+        "breaks",
+        workload.origin,
+        workload.path,
+        symptom=None if workload.cpu_only else dict(workload.symptoms).get("cuda-mismatch", default),
+        remedies=(Remedy(f"install {workload.name} and {parent.name} together, from the same index"),),
+        unless="only its GPU operators fail" if workload.cpu_only else unless,
+    )

@@ -1,0 +1,112 @@
+"""What could not be seen: enough to make the verdict `unknown`, or only an assumption."""
+
+from imagelint.checks.run import UNSEEN_WORKLOAD, Run
+from imagelint.cuda.device_code import runs_on
+from imagelint.cuda.gpus import architectures
+from imagelint.cuda.releases import first_cuda_for_arch, oldest_arch
+from imagelint.image.model import Gap, Image
+from imagelint.results import Doubt
+
+NO_DRIVER = Doubt("no driver is declared", "pass --driver with the version that `nvidia-smi` shows on the host")
+
+_SETTLED_BY = {
+    "base": "pass --resolve-base, describe the base under [bases], or lint the built image",
+    "platform": "test it on the device itself",
+}
+_DAMAGED_SHOWN = 3
+
+
+def outside_the_model(image: Image) -> Doubt | None:
+    """Set for a kind of image whose driver does not arrive, or is not found, in any way that is modelled."""
+    tree = image.tree
+    cause = next((gap.reason for gap in image.gaps if gap.kind == "platform"), None)
+    if image.config.os != "linux":
+        cause = f"this is a {image.config.os} image"
+    elif tree.exists("/etc/nv_tegra_release") or tree.glob("/usr/lib/aarch64-linux-gnu/tegra/*"):
+        cause = "this is a Jetson image, whose driver comes with the device's own system"
+    elif tree.glob("/nix/store/*-glibc-*") and not tree.exists("/etc/ld.so.conf"):
+        cause = "this image is built with Nix, whose loader reads no ld.so.cache"
+    elif tree.glob("/opt/rocm*/lib") and not tree.exists("/usr/local/cuda"):
+        cause = "this image is built for ROCm, and only NVIDIA's stack is modelled"
+    return Doubt(cause, _SETTLED_BY["platform"]) if cause else None
+
+
+def blind_spots(run: Run) -> list[Doubt]:
+    """The reasons why no fault having been found does not mean that it works."""
+    doubts = [Doubt(each.doubt, "lint the built image, or upgrade imagelint") for each in run.workloads if each.doubt]
+    seen = [session.workload for session in run.sessions if session.workload.name != UNSEEN_WORKLOAD]
+    kinds = ["base"]
+    if not any(workload.kind != "toolkit" for workload in seen):
+        kinds.append("packages")
+    if not seen:
+        kinds += ["step", "dependencies"] if run.sessions else ["step"]
+    if gap := run.gap(*kinds):
+        doubts.append(_from_gap(gap))
+    elif run.sessions and not seen:
+        cause = f"{run.gpu_request or 'the image holds driver files'}, but nothing was seen that uses CUDA"
+        doubts.append(Doubt(cause, "name the program with --workload, if it is in the image"))
+    if not run.sessions:
+        return doubts
+    doubts += [Doubt(cause, "set LD_LIBRARY_PATH with ENV instead") for cause in run.startup.doubts]
+    for session in run.sessions:
+        for resolution, _, required in session.requests:
+            if (
+                required
+                and resolution.file
+                and resolution.file.unknown
+                and resolution.name.startswith(("libcu", "libnv"))
+            ):
+                cause = f"{resolution.real_path} is loaded, and cannot be read: {resolution.file.unknown}"
+                doubts.append(Doubt(cause, _settled_by("path", run.image)))
+    return doubts
+
+
+def assumptions(run: Run) -> list[str]:
+    gaps = [gap for gap in run.image.gaps if gap.kind in ("step", "packages")]
+    assumes = [*run.image.assumes, *run.container.assumes, *run.startup.assumes]
+    assumes += [f"{gap.reason}, and changes nothing that was seen" for gap in gaps]
+    for session in run.sessions:
+        assumes += session.workload.assumes
+        if session.lender:
+            assumes.append(f"{session.lender.name} is imported before {session.workload.name}, and lends it libraries")
+        if session.libcuda and not run.setup.base_is_unseen:
+            assumes += [f"{reason}, and holds no libcuda" for reason in session.libcuda.unseen]
+    if run.host.gpu is None:
+        supported = _supported_gpus(run)
+        assumes.append(f"the GPU is a data-center card that the image has code for{supported and f': {supported}'}")
+    else:
+        first = first_cuda_for_arch(run.host.gpu.arch) or ()
+        if any(not each.code and () < each.cuda[:2] < first[: len(each.cuda)] for each in run.workloads):
+            assumes.append(f"its code, made before the {run.host.gpu.name} existed, has PTX for the driver to compile")
+    if run.image.source.kind != "dockerfile":
+        damaged = [f"{path} ({file.unknown})" for path, file in run.image.notable_files if file.unknown]
+        assumes += [f"nothing needs the damaged file {each}" for each in damaged[:_DAMAGED_SHOWN]]
+    return assumes
+
+
+def _from_gap(gap: Gap) -> Doubt:
+    return Doubt(gap.reason, _SETTLED_BY.get(gap.kind, "lint the built image"))
+
+
+def _settled_by(kind: str, image: Image) -> str:
+    return _SETTLED_BY.get(kind, "lint the built image" if image.source.kind == "dockerfile" else "rebuild the image")
+
+
+def _supported_gpus(run: Run) -> str:
+    workloads = [session.workload for session in run.sessions]
+    if not any(workload.code or workload.cuda for workload in workloads):
+        return ""
+    archs = [
+        arch
+        for arch in architectures()
+        if all(
+            any(runs_on(code, arch) for code in each.code)
+            if each.code
+            else not each.cuda or arch >= (oldest_arch(each.cuda) or 0)
+            for each in workloads
+        )
+    ]
+    known = architectures()
+    if archs and archs == list(known[known.index(archs[0]) : known.index(archs[-1]) + 1]) and len(archs) > 2:
+        return f"sm_{archs[0]} and newer" if archs[-1] == known[-1] else f"sm_{archs[0]} to sm_{archs[-1]}"
+    return ", ".join(f"sm_{arch}" for arch in archs)

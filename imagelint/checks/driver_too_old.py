@@ -1,0 +1,60 @@
+"""driver-too-old: the libcuda that wins is too old for a workload's CUDA runtime."""
+
+from imagelint.checks.compat_use import is_last_resort
+from imagelint.checks.driver_fit import (
+    FLOATING,
+    SYSTEM_MISMATCH,
+    cuda_text,
+    needs_text,
+    newer_driver,
+    offers_text,
+    older_build,
+    shortfalls,
+    symptom_of,
+)
+from imagelint.checks.fault import Fault, Faults
+from imagelint.checks.run import Run
+from imagelint.container.driver_files import driver_files
+from imagelint.cuda.releases import fit, oldest_driver
+from imagelint.results import Doubt
+from imagelint.versions import dotted
+from imagelint.workloads.model import Workload
+
+
+def check(run: Run) -> Faults:
+    shortfall = next((each for each in shortfalls(run) if each.kind == "runtime"), None)
+    if shortfall:
+        fault = _fault(run, shortfall.use.workload, offers_text(run, shortfall.use))
+        yield fault._replace(symptom=shortfall.symptom)
+    elif use := next((use for use in run.driver_uses if is_last_resort(run, use)), None):
+        offers = f"driver {run.host.declared.text} supports {dotted(run.host.driver.cuda)}"
+        symptom = symptom_of(use.workload, "compat", SYSTEM_MISMATCH)
+        yield _fault(run, use.workload, offers)._replace(symptom=symptom)
+    for use in run.driver_uses:
+        if use.driver and use.workload.cuda and fit(use.workload.cuda, use.driver) == "unknown":
+            cause = f"CUDA {cuda_text(use.workload.cuda)} and driver {use.driver.branch} are newer than the tables"
+            yield Doubt(cause, "upgrade imagelint")
+
+
+def _fault(run: Run, workload: Workload, offers: str) -> Fault:
+    oldest = oldest_driver(workload.cuda)
+    evidence = [f"{needs_text(workload)}; {offers}"]
+    if oldest:
+        evidence.append(f"CUDA {cuda_text(workload.cuda)} does not start on a driver older than {oldest.text}")
+    for compat in driver_files(run.image):
+        if compat.kind == "compat" and compat.version and fit(workload.cuda, compat.version) != "too-old":
+            against = run.objection_to(compat)
+            evidence += (
+                [f"the image's compat libcuda {compat.version.text} is no help: {against.reason}"] if against else []
+            )
+    what = f"CUDA {cuda_text(workload.cuda)}" if workload.kind == "toolkit" else workload.label
+    return Fault(
+        f"driver {run.host.declared.text} is too old for {what}",
+        workload.name,
+        "breaks",
+        workload.origin,
+        workload.path,
+        tuple(evidence),
+        remedies=newer_driver(run, workload.cuda, older_build(workload, run.host.driver, any_minor=True)),
+        unless=FLOATING if workload.floating else None,
+    )

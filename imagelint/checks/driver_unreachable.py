@@ -1,0 +1,82 @@
+"""driver-unreachable: the host's libcuda is not on the search path."""
+
+from imagelint.checks.blame import blame
+from imagelint.checks.driver_fit import NO_DRIVER, symptom_of
+from imagelint.checks.fault import Fault, Faults, Remedy
+from imagelint.checks.library_path import settings, with_entry
+from imagelint.checks.run import Run
+from imagelint.container.driver_files import capability_of
+from imagelint.container.loader import Resolution, split_search_path
+from imagelint.image.ldconfig import configured_directories
+from imagelint.results import Doubt
+from imagelint.workloads.model import Workload
+
+
+def check(run: Run) -> Faults:
+    directory = run.container.driver_directory
+    if directory is None:
+        return
+    for session in run.sessions:
+        for request in session.requests:
+            resolution = request.resolution
+            is_injected = capability_of(resolution.name) and run.process.tree.exists(f"{directory}/{resolution.name}")
+            if not (request.required and is_injected) or _is_served(run, resolution):
+                continue
+            if resolution.unseen:
+                yield Doubt(f"{resolution.unseen[0]}, so {directory} may not be searched", _fix(run, directory).text)
+            elif resolution.file and resolution.file.size != 0 and resolution.error:
+                yield _in_the_way(run, resolution)
+            elif not _is_searched(run, directory):
+                yield _off_the_path(run, session.workload, resolution, directory)
+            return
+
+
+def _is_served(run: Run, resolution: Resolution) -> bool:
+    """Whether the search ends at a library that can drive this host's GPU, or that another rule is there for."""
+    file = run.driver_file(resolution)
+    if file is None or resolution.error:
+        return False
+    if file.kind == "image":
+        return file.version is None or file.version.same_release(run.host.driver)
+    return file.kind != "stub"
+
+
+def _is_searched(run: Run, directory: str) -> bool:
+    """A name that nothing holds takes the search through every folder; the cache has to be asked apart."""
+    tree = run.process.tree
+    folders = [step.entry for step in run.process.resolve("libnothing.so").steps]
+    cache = tree.file("/etc/ld.so.cache")
+    folders += {entry.path.rpartition("/")[0] for entry in (cache and cache.cache) or ()}
+    return tree.real_path(directory) in map(tree.real_path, folders)
+
+
+def _off_the_path(run: Run, workload: Workload, resolution: Resolution, directory: str) -> Fault:
+    history = settings(run)
+    evidence = [f"{run.host.mode} mounts the driver in {directory}, and neither sets LD_LIBRARY_PATH nor runs ldconfig"]
+    origin = history[-1].origin if history else run.image.origin
+    had_it = [index for index, each in enumerate(history) if directory in split_search_path(each.value)]
+    if had_it and had_it[-1] + 1 < len(history):
+        origin = history[had_it[-1] + 1].origin
+        evidence.append("LD_LIBRARY_PATH had that folder until this value replaced it")
+    elif not origin.inherited and origin.is_users_line:
+        evidence.append("this LD_LIBRARY_PATH does not name that folder")
+    if any(each.directory == directory for each in configured_directories(run.image.tree)):
+        evidence.append("ld.so.conf lists it, but it was empty when ld.so.cache was built")
+    symptom = symptom_of(workload, "no-driver", NO_DRIVER.replace("libcuda.so.1", resolution.name))
+    if resolution.real_path:
+        evidence.append(f"the search ends at the image's {resolution.real_path} instead")
+    message = f"the host's {resolution.name} is not on the library search path"
+    return Fault(message, "libcuda", "breaks", origin, None, tuple(evidence), symptom, (_fix(run, directory),))
+
+
+def _in_the_way(run: Run, resolution: Resolution) -> Fault:
+    cause = blame(run, resolution)
+    message = f"a {resolution.name} that cannot be loaded is found before the host's, and the loader stops there"
+    evidence = (cause.reason,)
+    return Fault(
+        message, "libcuda", "breaks", cause.origin, resolution.real_path, evidence, resolution.error, cause.remedies
+    )
+
+
+def _fix(run: Run, directory: str) -> Remedy:
+    return Remedy(*with_entry(run, directory, first=False))

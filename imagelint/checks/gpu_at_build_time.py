@@ -1,0 +1,26 @@
+"""gpu-at-build-time: a RUN step that is not guarded needs a GPU or the driver."""
+
+from imagelint.checks.fault import Fault, Faults, Remedy
+from imagelint.checks.run import Run
+
+_NO_GPU = "a build has neither a GPU nor the host's driver"
+
+
+def check(run: Run) -> Faults:
+    cpu_builds = {workload.origin for workload in run.workloads if workload.cpu_only}
+    for remark in run.image.remarks:
+        if remark.kind == "needs-gpu":
+            fix = remark.detail or "run it when the container starts, or guard it with `|| true`"
+            message = f"this step runs {remark.subject}, which needs a GPU"
+            yield Fault(message, remark.subject, "warning", remark.origin, None, (_NO_GPU,), remedies=(Remedy(fix),))
+        # Where the result is known to be a CPU build, cpu-only-build says so.
+        elif remark.kind == "built-without-gpu" and remark.origin not in cpu_builds:
+            yield Fault(
+                f"{remark.subject} looks for a GPU while it is built, and settles for the CPU",
+                remark.subject,
+                "breaks",
+                remark.origin,
+                evidence=(_NO_GPU,),
+                remedies=(Remedy(remark.detail or "tell its build to use CUDA"),),
+                unless="a builder that has the NVIDIA runtime as its default does see one",
+            )

@@ -1,0 +1,43 @@
+"""ld-path-clobbered: a new value drops inherited entries that matter on some host."""
+
+from itertools import pairwise
+
+from imagelint.checks.fault import Fault, Faults, Remedy
+from imagelint.checks.library_path import configured_entries, same_folder, settings
+from imagelint.checks.run import Run
+from imagelint.container.hosts.mounted import DRIVER_DIRECTORY
+from imagelint.container.loader import split_search_path
+from imagelint.container.process import LIBRARY_PATH
+from imagelint.workloads.libraries import is_cuda_library
+
+
+def check(run: Run) -> Faults:
+    kept = {same_folder(run, entry) for entry in configured_entries(run)}
+    for before, setting in pairwise(settings(run)):
+        still = kept | {same_folder(run, entry) for entry in split_search_path(setting.value)}
+        dropped = dict.fromkeys(each for each in split_search_path(before.value) if same_folder(run, each) not in still)
+        losses = {entry: loss for entry in dropped if (loss := _loss(run, entry))}
+        if not losses or setting.origin.inherited:
+            continue
+        is_launch = LIBRARY_PATH in run.launch.env and setting.value == run.launch.env[LIBRARY_PATH]
+        fix = f"name {':'.join(losses)} too: a launch cannot extend the image's value"
+        yield Fault(
+            f"this LD_LIBRARY_PATH drops {', '.join(losses)}",
+            ":".join(losses),
+            "note",
+            setting.origin,
+            evidence=tuple(f"{entry} {loss}" for entry, loss in losses.items()),
+            remedies=(Remedy(fix if is_launch else "end the value with :${LD_LIBRARY_PATH}"),),
+        )
+
+
+def _loss(run: Run, entry: str) -> str | None:
+    if entry.rstrip("/") == DRIVER_DIRECTORY:
+        return "is where GKE and Vertex AI mount the driver"
+    if entry.rstrip("/").endswith("/compat/lib"):
+        return "is where NGC's start-up script puts the compat driver"
+    if "/stubs" in entry or "/compat" in entry:
+        return None
+    names = [name for name in run.image.tree.names(entry) if is_cuda_library(name) and name[-1].isdigit()]
+    lost = next((name for name in names if name.count(".") <= 3 and run.process.resolve(name).error), None)
+    return f"holds {lost}, which nothing else leads to" if entry and lost else None

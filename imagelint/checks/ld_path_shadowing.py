@@ -1,0 +1,103 @@
+"""ld-path-shadowing: an entry makes an older or differently built library win over the one a workload ships."""
+
+from imagelint.checks.cuda_mismatch import old_jitlink
+from imagelint.checks.cudnn_mismatch import cudnn_fault
+from imagelint.checks.driver_fit import FLOATING
+from imagelint.checks.fault import Fault, Faults, Remedy
+from imagelint.checks.library_path import origin_of_entry, with_entry, without_entry
+from imagelint.checks.run import Run
+from imagelint.container.loader import Resolution
+from imagelint.container.session import Session
+from imagelint.versions import dotted
+from imagelint.workloads.libraries import is_cuda_library
+from imagelint.workloads.model import Library
+
+# Each minor release of these adds entry points, so an older one may lack a symbol that the workload imports.
+_GROWING = ("cublas", "cublasLt", "nccl", "nvJitLink")
+
+
+def check(run: Run) -> Faults:
+    faults: dict[str, Fault] = {}
+    for index, session in enumerate(run.sessions):
+        if session.workload.kind not in ("framework", "extension"):
+            continue
+        winners = [each.resolution.winner for each in session.requests if is_cuda_library(each.resolution.name)]
+        for entry in dict.fromkeys(step.entry for step in winners if step and step.source == "LD_LIBRARY_PATH"):
+            fault = _shadowing(run, index, entry)
+            if fault and (entry not in faults or fault.is_certain > faults[entry].is_certain):
+                faults[entry] = fault
+    yield from faults.values()
+
+
+def _shadowing(run: Run, index: int, entry: str) -> Fault | None:
+    session = run.sessions[index]
+    alone = run.under(run.setup.with_env("LD_LIBRARY_PATH", ""))
+    own = next((each for each in alone.sessions if each.workload.name == session.workload.name), None)
+    pairs = _displaced(run, session, own, entry) if own else []
+    if own is None or not pairs:
+        return None
+    cured = {fault.subject for fault in _library_faults(alone, own)}
+    harm = next((fault for fault in _library_faults(run, session) if fault.subject not in cured), None)
+    worse = [pair for pair in pairs if _is_worse(pair[1], pair[3])]
+    blamed = [pair for pair in pairs if harm and pair[0].real_path == harm.path]
+    risky = [pair for pair in worse if pair[1].name in _GROWING and pair[1].version[:2] < pair[3].version[:2]]
+    if not (blamed or worse):
+        return None
+    theirs, their_library, ours, our_library = (blamed or risky or worse)[0]
+    label = session.workload.label
+    fault = Fault(
+        f"{entry} on LD_LIBRARY_PATH hides the {ours.name} that {label} ships",
+        entry,
+        "note",
+        origin_of_entry(run, entry),
+        theirs.real_path,
+        (f"{_describe(their_library)} is loaded from there, and {label} came with {_describe(our_library)}",),
+        remedies=(
+            Remedy(f"take {entry} off LD_LIBRARY_PATH", without_entry(run, entry)),
+            Remedy(*with_entry(run, (ours.real_path or "").rpartition("/")[0], first=True)),
+        ),
+    )
+    if harm and blamed:
+        evidence = (*fault.evidence, harm.message)
+        return fault._replace(
+            effect="breaks", evidence=evidence, symptom=harm.symptom, unless=harm.unless, explains=True
+        )
+    if risky and their_library.name != "nvJitLink":
+        unless = FLOATING if session.workload.floating else "it fails only if a newer function is called for"
+        return fault._replace(effect="breaks", symptom=f"{ours.name}: undefined symbol", unless=unless)
+    return fault
+
+
+def _displaced(
+    run: Run, session: Session, own: Session, entry: str
+) -> list[tuple[Resolution, Library, Resolution, Library]]:
+    """The libraries that come from `entry`, each with the copy of the workload's own that would be loaded otherwise."""
+    shipped = {
+        library.name: (request.resolution, library)
+        for request in own.requests
+        if (library := run.library(request.resolution)) and library.environment
+    }
+    pairs = []
+    for resolution, _, _ in session.requests:
+        winner, library = resolution.winner, run.library(resolution)
+        if winner and library and winner.source == "LD_LIBRARY_PATH" and winner.entry == entry:
+            ours = shipped.get(library.name)
+            if ours and ours[0].real_path != resolution.real_path:
+                pairs.append((resolution, library, *ours))
+    return pairs
+
+
+def _library_faults(run: Run, session: Session) -> list[Fault]:
+    cudnn = cudnn_fault(run, session)
+    return old_jitlink(run, session) + ([cudnn] if isinstance(cudnn, Fault) else [])
+
+
+def _is_worse(theirs: Library, ours: Library) -> bool:
+    length = min(len(theirs.version), len(ours.version), 3)
+    is_other_build = bool(theirs.cuda and ours.cuda) and theirs.cuda[0] != ours.cuda[0]
+    return is_other_build or theirs.version[:length] < ours.version[:length]
+
+
+def _describe(library: Library) -> str:
+    text = f"{library.name} {dotted(library.version[:3])}".strip()
+    return f"{text} for CUDA {dotted(library.cuda[:2])}" if library.cuda else text

@@ -1,0 +1,137 @@
+"""One start of the container on one host, as the checks see it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from imagelint.container.driver_files import DriverFile, classify, driver_files
+from imagelint.container.host import Host, hosts_of
+from imagelint.container.loader import Resolution
+from imagelint.container.process import start
+from imagelint.container.session import Session, load_workloads
+from imagelint.container.setup import Changes, Setup
+from imagelint.cuda.compat import Objection, objection
+from imagelint.cuda.drivers import Driver, first_branch_for
+from imagelint.image.model import Gap, Image
+from imagelint.launch import Launch
+from imagelint.target import Target
+from imagelint.workloads import find_workloads
+from imagelint.workloads.libraries import identify
+from imagelint.workloads.model import Library, Workload
+
+# Stands in where a GPU is asked for and nothing is seen to use it, so that the driver's faults still show.
+UNSEEN_WORKLOAD = "the container"
+
+
+class DriverUse(NamedTuple):
+    """The libcuda that one workload gets."""
+
+    workload: Workload
+    resolution: Resolution
+    # None if the search finds nothing.
+    file: DriverFile | None
+    # The driver whose API it offers; None if it offers none, or that cannot be told.
+    driver: Driver | None
+
+
+class _Inquiry(NamedTuple):
+    """What the runs for one target share."""
+
+    chosen: str | None
+    has_driver: bool
+    runs: "dict[tuple[Host, Changes], Run]"
+
+
+def runs_of(image: Image, launch: Launch, target: Target, chosen: str | None) -> "Iterator[Run]":
+    """A run on each of the target's hosts, the newest driver first."""
+    inquiry = _Inquiry(chosen, target.driver is not None, {})
+    copies = [file.version for file in driver_files(image) if file.version and file.kind in ("image", "compat")]
+    return (Run(Setup(image, launch, host), inquiry) for host in reversed(hosts_of(target, copies)))
+
+
+class Run:
+    def __init__(self, setup: Setup, inquiry: _Inquiry) -> None:
+        self.setup = setup
+        self.image, self.launch, self.host = setup.image, setup.launch, setup.host
+        self.process = start(setup)
+        self.container, self.startup = self.process.container, self.process.startup
+        self._inquiry = inquiry
+        inquiry.runs[setup.host, setup.changes] = self
+
+    def under(self, setup: Setup) -> "Run":
+        """The same image and launch, started again with something changed."""
+        return self._inquiry.runs.get((setup.host, setup.changes)) or Run(setup, self._inquiry)
+
+    @cached_property
+    def workloads(self) -> tuple[Workload, ...]:
+        """All that would run, CPU builds included."""
+        startup = self.startup
+        return find_workloads(self.image, startup.programs, startup.env, startup.cwd, self._inquiry.chosen)
+
+    @cached_property
+    def sessions(self) -> tuple[Session, ...]:
+        """The workloads that use the GPU, loaded. Empty if nothing uses or asks for one."""
+        workloads = tuple(workload for workload in self.workloads if not workload.cpu_only)
+        if self.may_be_for_cpu and not self._inquiry.has_driver:
+            workloads = ()
+        if not workloads and (self.gpu_request or self._holds_driver):
+            workloads = (Workload(UNSEEN_WORKLOAD, None, "program", self.image.origin),)
+        return load_workloads(self.image, self.process, workloads)
+
+    @cached_property
+    def driver_uses(self) -> tuple[DriverUse, ...]:
+        uses = []
+        for session in self.sessions:
+            if session.libcuda:
+                file = self.driver_file(session.libcuda)
+                uses.append(DriverUse(session.workload, session.libcuda, file, self._driver_of(file)))
+        return tuple(uses)
+
+    @cached_property
+    def gpu_request(self) -> str | None:
+        """How the image or its launch shows that it is meant for a GPU."""
+        env = self.setup.env
+        if self.launch.wants_gpu:
+            return "the launch asks for a GPU"
+        if env.get("NVIDIA_VISIBLE_DEVICES", "") not in ("", "void", "none"):
+            return "NVIDIA_VISIBLE_DEVICES asks for a GPU"
+        if any(workload.kind == "toolkit" for workload in self.workloads):
+            return "the image holds the CUDA toolkit"
+        return "the build asks for a GPU" if any(each.kind == "needs-gpu" for each in self.image.remarks) else None
+
+    @property
+    def may_be_for_cpu(self) -> bool:
+        """The only workloads use a GPU just where one is set up for them, and none is asked for."""
+        on_request = [workload.on_request for workload in self.workloads if not workload.cpu_only]
+        return bool(on_request) and all(on_request) and not self.gpu_request and self.host.gpu is None
+
+    def driver_file(self, resolution: Resolution) -> DriverFile | None:
+        if resolution.file is None or resolution.real_path is None:
+            return None
+        return classify(self.process.tree, resolution.real_path, resolution.file)
+
+    def library(self, resolution: Resolution) -> Library | None:
+        return identify(self.image, resolution.real_path) if resolution.real_path else None
+
+    def objection_to(self, compat: DriverFile) -> Objection | None:
+        driver = self._driver_of(compat)
+        if not self.container.has_kernel_module:
+            return Objection("brand", "no Linux libcuda works on WSL2, where the driver is Windows' own")
+        if driver is None:
+            return Objection("unlisted-branch", "its version cannot be told from its name")
+        return objection(driver, compat.note, self.host.driver, self.host.gpu)
+
+    def gap(self, *kinds: str) -> Gap | None:
+        return next((gap for kind in kinds for gap in self.image.gaps if gap.kind == kind), None)
+
+    @property
+    def _holds_driver(self) -> bool:
+        return any(file.kind in ("image", "compat", "empty") for file in driver_files(self.image))
+
+    def _driver_of(self, file: DriverFile | None) -> Driver | None:
+        if file is None or file.kind not in ("host", "compat", "image"):
+            return None
+        if file.kind == "host":
+            return self.host.driver
+        branch = first_branch_for(file.note.cuda) if file.note and file.note.cuda else None
+        return file.version or (Driver.of(str(branch)) if branch else None)

@@ -1,0 +1,95 @@
+"""The NVIDIA Container Toolkit's legacy hook, and the libnvidia-container that it calls."""
+
+import posixpath
+from typing import Literal
+
+from imagelint.container.driver_files import HOST, LIBCUDA
+from imagelint.container.hosts.container import Container, Refusal, driver_sonames
+from imagelint.container.requirements import first_unmet, is_legacy_image
+from imagelint.image.ldconfig import library_directory, run_ldconfig
+from imagelint.image.nodes import Link
+from imagelint.tables import table
+from imagelint.unknown import is_known
+from imagelint.versions import parse_version
+
+COMPAT = "/usr/local/cuda/compat"
+CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
+VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
+NO_DEVICES = ("", "void", "none")
+
+CompatMode = Literal["mount", "ldconfig", "off"]
+
+
+def prepare(container: Container) -> None:
+    host = container.host
+    mode: CompatMode = "mount"
+    if host.toolkit_has("compat_not_mounted"):
+        mode = "ldconfig" if host.toolkit_has("compat_by_ldconfig") else "off"
+    read_variables(container)
+    inject(container, mode)
+
+
+def read_variables(container: Container) -> None:
+    env = container.env
+    disabled = env.get("NVIDIA_DISABLE_REQUIRE", "")
+    if disabled not in ("1", "t", "T", "true", "TRUE", "True") and is_known(disabled):
+        container.unmet = first_unmet(env, container.host)
+    # The launcher's own request replaces the image's value, but a pod's `env` replaces the device plugin's.
+    container.gpu_withheld = VISIBLE_DEVICES in container.setup.launch.env and env.get(VISIBLE_DEVICES) in NO_DEVICES
+    grant(container, "all" if CAPABILITIES not in env and is_legacy_image(env) else "utility,compute")
+
+
+def grant(container: Container, default: str, rejected: tuple[str, ...] = ()) -> None:
+    """Read NVIDIA_DRIVER_CAPABILITIES. One that cannot be seen is taken to ask for what is needed."""
+    value = container.env.get(CAPABILITIES) or default
+    unseen = CAPABILITIES not in container.env and container.setup.env_is_partial
+    supported = frozenset(table("hosts")["capabilities"]).difference(rejected)
+    asked = {word.strip() for word in value.split(",")} - {""}
+    if "all" in asked or unseen or not is_known(value):
+        container.capabilities = supported
+        return
+    container.capabilities = supported & asked
+    if strange := sorted(asked - supported):
+        container.refusal = Refusal("capability", strange[0], f"unsupported capabilities found in '{value}'")
+
+
+def inject(container: Container, compat_mode: CompatMode) -> None:
+    tree = container.tree
+    directory = library_directory(tree, container.machine)
+    sonames = driver_sonames(container.capabilities)
+    targets = [f"{directory}/{container.versioned_name(soname)}" for soname in sonames]
+    refuse_links(container, targets)
+    container.mount_driver(directory, sonames)
+    first = [directory]
+    if LIBCUDA in sonames:
+        if not tree.find(f"{directory}/libcuda.so", follow=False):
+            tree.put(f"{directory}/libcuda.so", Link(HOST, LIBCUDA))
+        newer = [] if compat_mode == "off" else _newer_compat_files(container)
+        if newer:
+            container.compat_enabled = True
+            container.steps.append(f"the host turns on {COMPAT}, whose driver is of a newer branch")
+        if compat_mode == "ldconfig":
+            first[:0] = {posixpath.dirname(path) for path in newer[:1]}
+        else:
+            # A link stands in for the bind mount, and keeps the file known as the compat one.
+            for path in newer:
+                tree.put(f"{directory}/{posixpath.basename(path)}", Link(HOST, path))
+    run_ldconfig(tree, container.machine, first, origin=HOST)
+    container.steps.append(f"the host runs ldconfig {' '.join(first)}")
+
+
+def refuse_links(container: Container, targets: list[str]) -> None:
+    """libnvidia-container cannot make a mount point where a symbolic link stands."""
+    if "utility" in (container.capabilities or ()):
+        targets = [*targets, "/usr/bin/nvidia-smi"]
+    for path in targets:
+        found = container.tree.find(path, follow=False)
+        if found and isinstance(found.node, Link) and container.refusal is None:
+            message = f"nvidia-container-cli: mount error: file creation failed: {path}: file exists"
+            container.refusal = Refusal("file-exists", path, message)
+
+
+def _newer_compat_files(container: Container) -> list[str]:
+    files = {container.tree.real_path(path) for path in container.tree.glob(f"{COMPAT}/lib*.so.*")}
+    branch = container.host.driver.version[:1]
+    return sorted(path for path in files if parse_version(path.rpartition(".so.")[2])[:1] > branch)
