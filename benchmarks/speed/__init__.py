@@ -1,0 +1,1 @@
+"""Times imagelint beside the floors and its peers. Run `python -m benchmarks.speed --help`."""

@@ -1,0 +1,46 @@
+"""Times imagelint, the floors and its peers side by side, and prints the table of docs/performance.md."""
+
+import argparse
+import os
+import platform
+import re
+import tempfile
+from pathlib import Path
+
+from benchmarks.speed.measure import Bench
+from benchmarks.speed.rows import CASES
+
+
+def hardware() -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    name = processor[1] if processor else platform.machine()
+    return f"{name}, {os.cpu_count()} cores, {memory:.0f} GiB, Python {platform.python_version()}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; all by default")
+    parser.add_argument(
+        "--scratch",
+        type=Path,
+        default=Path(tempfile.gettempdir(), "imagelint-speed"),
+        help="where the images are built and kept for the next run; needs 20 GB (default: %(default)s)",
+    )
+    parser.add_argument("--runs", type=int, default=3, help="the median of this many runs is shown (default: 3)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    arguments.scratch.mkdir(parents=True, exist_ok=True)
+    bench = Bench(arguments.scratch.resolve(), arguments.runs)
+    print(f"Measured on {hardware()}.\n")
+    print("| Case | imagelint | Beside it | Target | Result |\n|---|---|---|---|---|")
+    for case in arguments.cases or CASES:
+        for row in CASES[case](bench):
+            others = "; ".join(f"{name} {cost}" for name, cost in row.others.items())
+            result = row.result if row.met else f"**missed:** {row.result}"
+            print(f"| {row.case} | {row.ours} | {others} | {row.target} | {result} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

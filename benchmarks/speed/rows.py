@@ -1,0 +1,215 @@
+"""The cases that are measured. Each gives rows of the table."""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.speed import servers
+from benchmarks.speed.measure import MB, Bench, Command, Cost, imagelint, peer
+
+TARGET = ("--driver", "580", "--gpu", "A100")
+MATRIX = (
+    *(f"--driver={branch}" for branch in (470, 510, 525, 535, 545, 550, 560, 570, 575, 580)),
+    *(f"--gpu={gpu}" for gpu in ("T4", "A10", "A100", "L4", "H100")),
+    *(f"--runs-on={host}" for host in ("toolkit", "gke")),
+)
+IMAGES = {"cublas": "1 GB", "torch": "5 GB"}
+QUICK_RUNS = 11
+DOCKERFILE = """\
+ARG CUDA={cuda}
+FROM nvidia/cuda:${{CUDA}}-{flavour}-ubuntu22.04
+ENV DEBIAN_FRONTEND=noninteractive APP_HOME=/srv/app{number}
+RUN apt-get update && apt-get install -y --no-install-recommends python3 python3-pip git \\
+ && rm -rf /var/lib/apt/lists/*
+RUN pip install --no-cache-dir {packages} numpy requests
+ENV LD_LIBRARY_PATH=/opt/service{number}/lib:$LD_LIBRARY_PATH
+RUN mkdir -p /opt/service{number}/lib && useradd -l --create-home app{number}
+WORKDIR $APP_HOME
+USER app{number}
+CMD ["python3", "-m", "service{number}"]
+"""
+
+
+class Row(NamedTuple):
+    case: str
+    ours: Cost
+    others: dict[str, Cost]
+    target: str
+    result: str
+    met: bool
+
+
+def _trivy(path: Path, *, once: bool) -> Command | None:
+    quiet = ("--quiet", "--skip-version-check", "--disable-telemetry", "--offline-scan", "--timeout", "10m")
+    return peer("trivy", "image", *quiet, "--format", "cyclonedx", "--input", path, once=once)
+
+
+def _readers(bench: Bench, image: str, form: str) -> tuple[Cost, dict[str, Cost]]:
+    path, is_small = bench.image(image, form), image == "cublas"
+    floor = Command([sys.executable, Path(__file__).with_name("floor.py"), form, path], statuses=(0,))
+    bench.run(floor)  # Brings the image into the page cache for all alike.
+    commands = {
+        "imagelint": imagelint(path, *TARGET),
+        "floor": floor,
+        "trivy": _trivy(path, once=not is_small and form != "plain.tar"),
+    }
+    if is_small and form != "zstd":
+        source = f"docker-archive:{path}" if form == "plain.tar" else f"oci-dir:{path}"
+        commands["syft"] = peer("syft", "scan", source, "--quiet", "--output", "json", once=True)
+    if is_small and form == "plain.tar":
+        commands["dive"] = peer("dive", "--ci", f"docker-archive://{path}", once=True)
+    costs = bench.compare(commands)
+    return costs.pop("imagelint"), costs
+
+
+def compressed(image: str, form: str, bench: Bench) -> Iterator[Row]:
+    ours, others = _readers(bench, image, form)
+    floor = ours.seconds / others["floor"].seconds
+    trivy = others["trivy"].seconds / ours.seconds if "trivy" in others else float("nan")
+    target, result = "≤ 1.15 x floor; 2.5 x as fast as trivy", f"{floor:.2f} x floor; {trivy:.1f} x"
+    yield Row(f"{form} layers, {IMAGES[image]}, cold", ours, others, target, result, floor <= 1.15 and trivy >= 2.5)
+
+
+def plain(image: str, wanted: int, bench: Bench) -> Iterator[Row]:
+    ours, others = _readers(bench, image, "plain.tar")
+    trivy = others["trivy"].seconds / ours.seconds if "trivy" in others else float("nan")
+    target = "faster than trivy" if wanted == 1 else f"{wanted} x as fast as trivy"
+    yield Row(f"Plain archive, {IMAGES[image]}, cold", ours, others, target, f"{trivy:.1f} x", trivy > wanted)
+
+
+def _again(bench: Bench, where: str, lint: Command, reads: Callable[[], int], what: str) -> Row:
+    cold = bench.run(lint)
+    before = reads()
+    assert before, f"the server's log shows no {what}, so it cannot show that there are no more"
+    costs = bench.compare({"warm": lint, "start-up": imagelint("--version")}, QUICK_RUNS)
+    extra, more = costs["warm"].seconds - costs["start-up"].seconds, reads() - before
+    return Row(
+        f"100,000 files again, from {where}",
+        costs["warm"],
+        {"start-up": costs["start-up"], "cold": cold},
+        f"no {what}; ≤ 0.5 s more than start-up",
+        f"{more} requests; {extra:.2f} s",
+        not more and extra <= 0.5,
+    )
+
+
+def from_registry(bench: Bench) -> Iterator[Row]:
+    layouts = {"app:1": bench.image("files", "gzip"), "app:2": bench.image("files-rebuilt", "gzip")}
+    with servers.registry(layouts) as server, tempfile.TemporaryDirectory() as cache:
+        env = {"IMAGELINT_CACHE_DIR": cache, "DOCKER_CONFIG": cache}
+        first, second = (imagelint(f"docker://{server.address}/{tag}", *TARGET, env=env) for tag in layouts)
+        blobs = partial(server.requests, "/blobs/")
+        yield _again(bench, "a registry", first, blobs, "blob request")
+        before = blobs()
+        cost = bench.run(second)
+        # One of them is the new configuration.
+        layers = blobs() - before - 1
+        yield Row(
+            "A rebuild of the top layer, from a registry", cost, {}, "1 layer fetched", f"{layers} of 3", layers == 1
+        )
+
+
+def from_daemon(bench: Bench) -> Iterator[Row]:
+    with servers.podman(bench.image("files", "plain.tar")) as server, tempfile.TemporaryDirectory() as cache:
+        env = {"IMAGELINT_CACHE_DIR": cache, "DOCKER_HOST": server.address}
+        lint = imagelint("docker-daemon:localhost/files:latest", *TARGET, env=env)
+        yield _again(bench, "podman", lint, partial(server.requests, "/get"), "`save`")
+
+
+def _dockerfiles(bench: Bench, count: int) -> list[Path]:
+    """All different, so that nothing is gained by remembering a whole file."""
+    choices = itertools.product(
+        ("12.4.1", "12.1.1", "11.8.0", "12.6.3", "12.8.1"),
+        ("runtime", "devel", "base"),
+        ("torch==2.5.1", "torch==2.7.1 torchvision", "'jax[cuda12]==0.4.35'", "'tensorflow[and-cuda]==2.18.0'"),
+    )
+    paths = [bench.scratch / f"dockerfiles/{number}/Dockerfile" for number in range(count)]
+    for number, (path, (cuda, flavour, packages)) in enumerate(zip(paths, itertools.cycle(choices), strict=False)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(DOCKERFILE.format(number=number, cuda=cuda, flavour=flavour, packages=packages))
+    return paths
+
+
+def one_dockerfile(bench: Bench) -> Iterator[Row]:
+    (path,) = _dockerfiles(bench, 1)
+    lint = imagelint(path, *TARGET)
+    floor = Command([sys.executable, "-c", "import typer, dockerfile_parse, tree_sitter, tree_sitter_bash"])
+    hadolint = peer("hadolint", path, statuses=(0, 1))
+    costs = bench.compare({"imagelint": lint, "import floor": floor, "hadolint": hadolint}, QUICK_RUNS)
+    ours = costs.pop("imagelint")
+    trace = subprocess.run([sys.executable, "-X", "importtime", *lint.words], capture_output=True, text=True).stderr
+    heavy = {line.rpartition("|")[2].strip() for line in trace.splitlines()} & {"lief", "docker"}
+    ratio = ours.seconds / costs["import floor"].seconds
+    target, result = "≤ 2 x import floor; no LIEF or docker SDK", f"{ratio:.2f} x; {', '.join(heavy) or 'neither'}"
+    yield Row("One Dockerfile", ours, costs, target, result, ratio <= 2 and not heavy)
+
+
+def many_dockerfiles(bench: Bench) -> Iterator[Row]:
+    paths = _dockerfiles(bench, 200)
+    costs = bench.compare(
+        {"imagelint": imagelint(*paths, *TARGET), "hadolint": peer("hadolint", *paths, statuses=(0, 1))}
+    )
+    ours = costs.pop("imagelint")
+    ratio = ours.seconds / costs["hadolint"].seconds if costs else float("nan")
+    yield Row("200 Dockerfiles in one call", ours, costs, "≤ 3 x hadolint", f"{ratio:.1f} x", ratio <= 3)
+
+
+def matrix(bench: Bench) -> Iterator[Row]:
+    inputs = {"a Dockerfile": _dockerfiles(bench, 1)[0], "the 5 GB plain archive": bench.image("torch", "plain.tar")}
+    for name, path in inputs.items():
+        costs = bench.compare({"matrix": imagelint("matrix", path, *MATRIX), "one lint": imagelint(path, *TARGET)})
+        ours = costs.pop("matrix")
+        ratio = ours.seconds / costs["one lint"].seconds
+        yield Row(f"`matrix` of 100 cells, on {name}", ours, costs, "≤ 2 x one lint", f"{ratio:.2f} x", ratio <= 2)
+
+
+def footprint(bench: Bench) -> Iterator[Row]:
+    cost = bench.run(imagelint(bench.image("torch", "gzip"), *TARGET), watch_scratch=True)
+    yield Row("Memory, 5 GB as gzip", cost, {}, "< 300 MB", f"{cost.memory / MB:.0f} MB", cost.memory < 300 * MB)
+    # Two layers, so two workers at most.
+    largest = bench.facts("torch")["largest"]
+    target = f"≤ the largest file ({largest / MB:.0f} MB) for each of 2 workers"
+    yield Row(
+        "Scratch disk, 5 GB as gzip", cost, {}, target, f"{cost.scratch / MB:.0f} MB", 0 < cost.scratch <= 2 * largest
+    )
+
+
+def growth(bench: Bench) -> Iterator[Row]:
+    """The generator shares the machine, so growth is judged by imagelint's own processor time."""
+
+    def piped(files: int, copies: int) -> Cost:
+        feed = [sys.executable, "-m", "benchmarks.speed.generate", str(files), str(copies)]
+        return bench.run(imagelint("-", *TARGET)._replace(feed=feed))
+
+    usual = piped(100_000, 11)
+    yield Row("100,000 files and 1 GB, from a pipe", usual, {}, "", f"{usual.cpu_seconds:.1f} s of CPU", True)
+    for case, files, copies, most in (
+        ("Ten times the bytes", 100_000, 110, 300),
+        ("Ten times the files", 1_000_000, 11, 1000),
+        ("Ten times both", 1_000_000, 110, 1000),
+    ):
+        cost = piped(files, copies)
+        cpu, memory = cost.cpu_seconds / usual.cpu_seconds, cost.memory / usual.memory
+        met = cpu <= 10 and memory <= 10 and cost.memory < most * MB
+        yield Row(case, cost, {}, f"≤ 10 x CPU and memory; < {most} MB", f"{cpu:.1f} x CPU; {memory:.1f} x memory", met)
+
+
+CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "gzip": partial(compressed, "cublas", "gzip"),
+    "zstd": partial(compressed, "cublas", "zstd"),
+    "gzip-5gb": partial(compressed, "torch", "gzip"),
+    "plain": partial(plain, "cublas", 1),
+    "plain-5gb": partial(plain, "torch", 2),
+    "registry": from_registry,
+    "daemon": from_daemon,
+    "dockerfile": one_dockerfile,
+    "dockerfiles": many_dockerfiles,
+    "matrix": matrix,
+    "footprint": footprint,
+    "growth": growth,
+}
