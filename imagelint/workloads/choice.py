@@ -104,7 +104,8 @@ def _in_environment(image: Image, environment: Environment, env: Mapping[str, st
     frameworks = installed_frameworks(image, environment)
     by_name = {each.name: each for each in frameworks}
     use = uses(image, frameworks, environment.packages(image))
-    used, idle = [], []
+    used: list[Workload] = []
+    idle: list[Workload] = []
     for each in frameworks:
         workload = framework_workload(image, environment, each, by_name.get(each.facts.get("extends", "")), env)
         (idle if use[each.name] == "unused" else used).append(
@@ -122,13 +123,13 @@ def _choose(
     elsewhere = [_in_environment(image, each, env, cwd) for each in all_environments(image, env)]
     groups = [(*each.used, *each.idle) for each in (found, *elsewhere)]
     groups.append(toolkit_workloads(image, env))
-    if program := program_workload(image, (chosen,), env, cwd):
-        groups.append((program._replace(name=name),) if "/" in chosen else (program,))
     for group in groups:
         for workload in group:
             if workload.name.lower().replace("_", "-") == name:
                 hosts = [each for each in group if each.name == workload.extends]
                 return (*hosts, workload._replace(on_request=False))
+    if program := program_workload(image, (chosen,), env, cwd):
+        return (program,)
     names = ", ".join(sorted({each.name for group in groups for each in group}))
     advice = f"choose one of: {names}; or give a program's path" if names else "the image holds none"
     raise UsageError(f"--workload {chosen} names no framework, and no program that uses the GPU; {advice}")

@@ -64,9 +64,8 @@ def all_environments(image: Image, env: Mapping[str, str]) -> Iterator[Environme
 def _interpreter(tree: FileTree, argv: Sequence[str], env: Mapping[str, str], cwd: str) -> str | None:
     name = posixpath.basename(argv[0])
     if list(argv[1:2]) == ["run"]:
-        return next(
-            (path for folder in _managed(tree, argv, env, cwd) if tree.file(path := f"{folder}/bin/python")), None
-        )
+        managed = (f"{prefix}/bin/python" for prefix in _managed(tree, argv, env, cwd))
+        return next(filter(tree.exists, managed), None)
     path = which(tree, argv[0], env, cwd)
     if _INTERPRETER.fullmatch(name):
         return path
