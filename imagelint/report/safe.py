@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 
+from imagelint.image.model import Source
 from imagelint.image.origin import Origin
-from imagelint.report.secrets import without_credentials, without_values
+from imagelint.secrets import without_credentials, without_values
 from imagelint.results import Component, Doubt, Finding, Report, Result, Unreadable
 from imagelint.target import Target
 from imagelint.unknown import shown
@@ -35,7 +36,6 @@ def report(whole: Report) -> Report:
 
 def result(raw: Result, secrets: frozenset[str] = frozenset()) -> Result:
     """`raw` made safe, and without `secrets`. Doing so twice changes nothing."""
-    source = raw.source
     return replace(
         raw,
         input=line(raw.input),
@@ -43,13 +43,13 @@ def result(raw: Result, secrets: frozenset[str] = frozenset()) -> Result:
         target=_named(raw),
         findings=tuple(finding(each, secrets) for each in raw.findings),
         suppressed=tuple(finding(each, secrets) for each in raw.suppressed),
-        assumes=tuple(_prose(each, secrets) for each in raw.assumes),
-        doubts=tuple(Doubt(_prose(each.cause, secrets), line(each.remedy, secrets)) for each in raw.doubts),
+        assumes=tuple(prose(each, secrets) for each in raw.assumes),
+        doubts=tuple(Doubt(prose(each.cause, secrets), line(each.remedy, secrets)) for each in raw.doubts),
         libcuda=tuple(
             each._replace(path=_optional(each.path), version=_optional(each.version)) for each in raw.libcuda
         ),
         stack=tuple(component(each, secrets) for each in raw.stack),
-        source=source and source._replace(where=line(source.where), digest=_optional(source.digest)),
+        source=raw.source and source(raw.source),
     )
 
 
@@ -84,6 +84,10 @@ def component(raw: Component, secrets: frozenset[str] = frozenset()) -> Componen
     )
 
 
+def source(raw: Source) -> Source:
+    return raw._replace(where=line(raw.where), digest=_optional(raw.digest))
+
+
 def origin(raw: Origin, variables: Collection[str] = (), secrets: Collection[str] = ()) -> Origin:
     """`raw`, whose instruction shows the values of `variables` alone."""
     instruction = _instruction(raw.instruction, frozenset(variables), frozenset(secrets))
@@ -108,7 +112,7 @@ def _optional(text: str | None, secrets: Collection[str] = ()) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def _prose(text: str, secrets: frozenset[str]) -> str:
+def prose(text: str, secrets: frozenset[str]) -> str:
     """A sentence that may quote a command between backticks."""
     return line(re.sub(r"`([^`]*)`", lambda quote: f"`{_quoted_command(quote[1])}`", text), secrets)
 

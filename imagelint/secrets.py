@@ -15,11 +15,11 @@ _WORD = rf"""(?:{_QUOTED}|\$\([^()]*\)|\$\{{[^{{}}]*\}}|\\[^\n]|[^\s"'\\])+"""
 _SHELL = r"\s(?:/\S*/)?(?:sh|bash|ash|dash|zsh|conda|micromamba|powershell|cmd)\s"
 # Forms that give a secret away whatever holds them. The first group is kept.
 _CREDENTIALS = (
-    r"(://)[^/\s\"']+(?=@)",
+    r"(://)[^/\s\"']+(?=@(?!sha\d+:))",
     r"(://[^\s?\"']{1,2000}\?)[^\s\"']+",
     r"(://[^/\s]{1,300}/t/)[^/\s]+",
-    r"(?i)((?:authorization|[\w-]{0,30}(?:token|api-key)): *(?:(?:bearer|basic|token) +)?)[^\s\"']{6,}",
-    rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|api[_-]?key|access-key)(?:=|"?,? +))(?!-)(?:{_QUOTED}|\S+)""",
+    r"(?i)((?:authorization|[\w-]{0,30}(?:token|api-key)): *(?:(?:bearer|basic|token) +)?+)[^\s\"']{6,}",
+    rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|api[_-]?key|access-key)(?:=|"?,? +))(?!-)(?:{_QUOTED}|[^\s\],]+)""",
     r"((?<!\S)(?:-u|--user) +[\"']?[A-Za-z][^\s:]{0,100}:)[^\s\"']+",
     r"(\blogin\b[^\n&;|]{0,200} -p +)\S+",
     r"\b(hf_|gh[pousr]_|github_pat_|glpat-|nvapi-|sk-|pypi-|AKIA)(?=[\w-]{0,200}[A-Z])[\w-]{16,}",
@@ -72,16 +72,17 @@ def _in_settings(text: str, shown: Collection[str]) -> str:
         return text if legacy[1] in shown else f"{legacy[1]} {HIDDEN}" + "\n" * text.count("\n")
     hiding = False
 
-    def replace(word: re.Match[str]) -> str:
+    def replace(match: re.Match[str]) -> str:
         nonlocal hiding
-        name, equals, _ = word[0].partition("=")
-        breaks = "\n" * word[0].count("\n")
+        blanks, word = match.groups()
+        name, equals, _ = word.partition("=")
+        breaks = "\n" * word.count("\n")
         if equals and re.fullmatch(_NAME, name.strip("\"'")):
             hiding = name.strip("\"'") not in shown
-            return f"{name}={HIDDEN}{breaks}" if hiding else word[0]
-        return breaks if hiding else word[0]
+            return f"{blanks}{name}={HIDDEN}{breaks}" if hiding else match[0]
+        return breaks if hiding else match[0]
 
-    return re.sub(r"(?<=\S)  +(?=\\\n|$)", " ", re.sub(_WORD, replace, text)).rstrip(" ")
+    return re.sub(rf"([ \t]*+)({_WORD})", replace, text)
 
 
 def _in_commands(text: str, shown: Collection[str]) -> str:
@@ -94,7 +95,7 @@ def _in_commands(text: str, shown: Collection[str]) -> str:
             return match[0]
         return f"{match['export'] or ''}{match['quote'] or ''}{name}={HIDDEN}" + "\n" * match[0].count("\n")
 
-    start = r"""(?<![\w.$/-])(?P<export>export +)?(?P<quote>["'])?(?P<name>[A-Za-z_]\w*)=(?!=)"""
+    start = r"""(?<![\w.$/-])(?P<export>export +)?(?P<quote>["'])?(?P<name>[A-Za-z_]\w*)=(?!=[0-9$])"""
     bare = rf"""(?:(?<==)(?:{_QUOTED})|\$\([^()]*\)|\\[^\n]|[^\s"'\\;&|])+"""
     return re.sub(rf"{start}(?(quote)(?:(?!(?P=quote))[^\n])+|{bare})", replace, text)
 
