@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from imagelint.errors import InputError, UsageError
 from imagelint.project.files import read_text, write_atomically
-from imagelint.project.names import repository_of
 from imagelint.results import Finding
+from imagelint.sources.reference import repository_of
 
 DEFAULT_PATH = "imagelint-baseline.json"
 VERSION = 1

@@ -119,12 +119,11 @@ def _parse_toml(text: str, path: str) -> dict[str, object]:
 def _configuration(top: Section, path: str) -> Configuration:
     if (version := top.text("version")) not in (None, str(VERSION)):
         raise top.error(f"it is of version {version}, and this imagelint reads version {VERSION}; upgrade imagelint")
-    if stray := next((key for key in _TARGET_KEYS if key in top.keys), None):
-        raise top.error(
-            f"{stray} belongs to a target: put it under a heading such as [{top.dotted('targets.default')}]"
-        )
-    top.allow(*_TOP_KEYS, *_POLICY_KEYS)
     table = top.section("targets")
+    if stray := next((key for key in _TARGET_KEYS if key in top.keys or table.holds_value(key)), None):
+        heading = top.dotted("targets.default")
+        raise top.error(f"{stray} belongs to a target: put it under a heading such as [{heading}]")
+    top.allow(*_TOP_KEYS, *_POLICY_KEYS)
     targets = {name: _target(table.section(name)) for name in table.keys}
     images = tuple(_image(each, targets) for each in top.sections("images"))
     return Configuration(path, targets, images, top.section("bases").as_texts(), top.texts("exclude"), _policy(top))

@@ -15,8 +15,8 @@ from imagelint.project.subjects import Subject, find_subjects
 from imagelint.project.suppression import Comments, is_left_out, policy_for, suppress
 from imagelint.project.targets import choose_targets, sort_out
 from imagelint.report import safe
-from imagelint.secrets import secret_values
 from imagelint.results import Report, Result, Unreadable
+from imagelint.secrets import secret_values
 from imagelint.target import Target
 
 # Gives the targets of one subject.

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from imagelint.errors import UsageError
+from imagelint.sources.reference import repository_of
 
 UNUSED_IGNORE = "unused-ignore"
 
@@ -40,11 +41,6 @@ def parse_rules(patterns: Iterable[str]) -> tuple[str, ...]:
             raise UsageError(unknown_rule(pattern))
         rules += matching
     return tuple(rules)
-
-
-def repository_of(reference: str) -> str:
-    """`reference` without its tag and its digest."""
-    return re.sub(r":[^:/]*$", "", reference.partition("@")[0])
 
 
 def matches_reference(pattern: str, reference: str) -> bool:

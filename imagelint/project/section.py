@@ -19,6 +19,9 @@ class Section:
     def keys(self) -> list[str]:
         return list(self._data)
 
+    def holds_value(self, key: str) -> bool:
+        return not isinstance(self._data.get(key, {}), dict)
+
     def dotted(self, key: str) -> str:
         return f"{self._name}.{key}" if self._name else key
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from imagelint.image.model import Source
 from imagelint.image.origin import Origin
-from imagelint.secrets import without_credentials, without_values
 from imagelint.results import Component, Doubt, Finding, Report, Result, Unreadable
+from imagelint.secrets import without_credentials, without_values
 from imagelint.target import Target
 from imagelint.unknown import shown
 

@@ -36,7 +36,7 @@ def render_finding(finding: Finding, colour: bool = False, name: str = "") -> st
     """A finding that was made safe. `name` is the input's, for one that has no line of a file."""
     origin = finding.origin
     excerpt = _excerpt(origin)
-    margin = " " * max((len(number) for number, _ in excerpt), default=1)
+    margin = " " * max([1, *(len(number) for number, _ in excerpt)])
     lines = [
         paint(f"{finding.severity}[{finding.rule}]", finding.severity, colour)
         + paint(f": {finding.message}", "bold", colour)
@@ -114,16 +114,12 @@ def _excerpt(origin: Origin) -> list[tuple[str, str]]:
     if not origin.instruction.strip():
         return []
     rows = [
-        (str(origin.line + index) if origin.line else "", _shortened(text))
+        (str(origin.line + index) if origin.line else "", wording.shortened(text, MAX_EXCERPT_WIDTH))
         for index, text in enumerate(origin.instruction.rstrip().split("\n"))
     ]
     if len(rows) > MAX_EXCERPT_LINES:
         rows[MAX_EXCERPT_LINES - 2 : -1] = [("", "...")]
     return rows
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= MAX_EXCERPT_WIDTH else f"{text[: MAX_EXCERPT_WIDTH - 4]} ..."
 
 
 def _notes(notes: Sequence[str], margin: str, colour: bool) -> list[str]:

@@ -115,5 +115,9 @@ def component_name(component: Component) -> str:
     return f"{name} ({component.detail})" if component.detail else name
 
 
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 4]} ..."
+
+
 def unique(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(texts))

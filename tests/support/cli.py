@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
@@ -27,3 +28,21 @@ def run(*arguments, stdin=b""):
     with mock.patch.object(sys, "stdin", source), redirect_stdout(out), redirect_stderr(err):
         status = main([str(each) for each in arguments])
     return Run(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+
+def write(files):
+    """Make files under the working directory, from path -> text."""
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+
+
+def results(*arguments, **more):
+    done = run(*arguments, "--format", "json", **more)
+    assert done.status in (0, 1), done.err
+    return done.json["results"]
+
+
+def rules(result, key="findings"):
+    """The rules of a result's errors and warnings."""
+    return sorted({each["rule"] for each in result[key] if each["severity"] != "note"})

@@ -1,0 +1,35 @@
+"""`imagelint inspect`."""
+
+import typer
+
+from imagelint.cli import flags
+from imagelint.cli.output import Outputs, output_flags
+from imagelint.image import snapshot
+from imagelint.project.linting import secrets_of
+from imagelint.project.options import Hosts, Launching, Reading
+from imagelint.project.subjects import only_subject
+from imagelint.report import inventory
+from imagelint.workloads.stack import describe_stack
+
+
+@flags.with_flags(reading=flags.reading_flags, outputs=output_flags(("text", "json")))
+def inspect(name: flags.Input, *, reading: Reading, outputs: Outputs) -> None:
+    """Show the CUDA stack that an image holds, and the layer or line that each part came from.
+
+    The JSON form can be saved, and named under [bases] in the configuration to describe a private base.
+
+    \b
+    Examples:
+      imagelint inspect my-image:tag
+      imagelint inspect registry.example/cuda-base:3 --format json > cuda-base.json
+    """
+    outputs.protect([name])
+    subject = only_subject(name, flags.make_options(Hosts(), Launching(), reading))
+    held = inventory.take(name, subject.image, describe_stack(subject.image), secrets_of(subject))
+
+    def render(format_name: str, colour: bool) -> str:
+        if format_name == "text":
+            return inventory.render_text(held, colour)
+        return inventory.render_json(held, snapshot.dump(subject.image))
+
+    raise typer.Exit(outputs.finish(render, (), failed=False))

@@ -1,0 +1,124 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from imagelint import report
+from imagelint.image.model import Source
+from imagelint.image.origin import Origin
+from imagelint.report import safe
+from imagelint.results import Component, Doubt, Finding, Libcuda, Report, Result, Unreadable
+from imagelint.secrets import secret_values
+from imagelint.target import Target
+
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=200)
+HOSTILE = "a\x1b[2J\r\n::error::b\u202e\udcff\x9b ##[error]c"
+
+
+def shown(instruction, message="LD_LIBRARY_PATH repeats /a", **fields):
+    return safe.finding(Finding("ld-path-duplicate", "warning", message, origin=Origin(instruction), **fields))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("plain [bold]text[/] `x` <y> é", "plain [bold]text[/] `x` <y> é"),
+        ("\x1b[31mred", r"\x1b[31mred"),
+        ("one\ntwo\r", r"one\ntwo\r"),
+        ("a\u202eb\u2028", r"a\u202eb\u2028"),
+        ("caf\udce9", r"caf\xe9"),
+        ("  ::error::x", r"  \x3a:error::x"),
+        ("x ##[error]y", r"x ##\x5berror]y"),
+        ("/a:\0", "/a:<unknown>"),
+        ("https://me:p@ss@host/simple", "https://***@host/simple"),
+        ("https://host/x.run?sig=abc", "https://host/x.run?***"),
+        ("docker://host/image@sha256:00", "docker://host/image@sha256:00"),
+        ("docker://ubuntu:22.04@sha256:00", "docker://ubuntu:22.04@sha256:00"),
+    ],
+)
+def test_a_line_stays_text(text, expected):
+    assert safe.line(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("instruction", "expected"),
+    [
+        ("ENV LD_LIBRARY_PATH=/a:/a DB=hunter2", "ENV LD_LIBRARY_PATH=/a:/a DB=***"),
+        ('env db="hunter2 x" LD_LIBRARY_PATH="/a:/a"', 'env db=*** LD_LIBRARY_PATH="/a:/a"'),
+        ("ENV DB=hunter2 \\\n    LD_LIBRARY_PATH=/a", "ENV DB=*** \\\n    LD_LIBRARY_PATH=/a"),
+        ("ENV DB=a hunter2 LD_LIBRARY_PATH=/a", "ENV DB=*** LD_LIBRARY_PATH=/a"),
+        ("ENV DB hunter2 x=y", "ENV DB ***"),
+        ("ENV LD_LIBRARY_PATH /a:/a", "ENV LD_LIBRARY_PATH /a:/a"),
+        ("/bin/sh -c #(nop)  ENV DB=hunter2", "/bin/sh -c #(nop)  ENV DB=***"),
+        ("ARG LD_LIBRARY_PATH=hunter2", "ARG LD_LIBRARY_PATH=***"),
+        ("RUN |2 a=hunter2 B=x hunter2 /bin/sh -c make # buildkit", "RUN /bin/sh -c make # buildkit"),
+        ("|1 A=hunter2 /bin/bash -o pipefail -c make", "RUN /bin/bash -o pipefail -c make"),
+        ("RUN |1 A=hunter2 make all", "RUN ***"),
+        ("RUN DB=hunter2 make && export db='hunter2 x'; ls", "RUN DB=*** make && export db=***; ls"),
+        ('RUN echo "DB=hunter2 x" >> /etc/environment', 'RUN echo "DB=***" >> /etc/environment'),
+        ("RUN pip install torch==2.1 && conda install cudnn=8", "RUN pip install torch==2.1 && conda install cudnn=8"),
+        ("RUN hf login --token hunter2 && ls", "RUN hf login --token *** && ls"),
+        (
+            'RUN curl -u me:hunter2 -H "Authorization: Bearer hunter2"',
+            'RUN curl -u me:*** -H "Authorization: Bearer ***"',
+        ),
+        ("RUN git clone https://hunter2@host/x", "RUN git clone https://***@host/x"),
+        ('CMD ["serve", "--api-key", "hunter2"]', 'CMD ["serve", "--api-key", ***]'),
+        ("environment: [DB=hunter2, LD_LIBRARY_PATH=/a]", "environment: [DB=*** LD_LIBRARY_PATH=/a]"),
+        ("environment: {DB: hunter2, LD_LIBRARY_PATH: /a}", "environment: {DB: ***, LD_LIBRARY_PATH: /a}"),
+        ('"env": [{"name": "db", "value": "hunter2"}]', '"env": [{"name": "db", "value": ***}]'),
+        ("FROM nvidia/cuda:${V}-base AS build", "FROM nvidia/cuda:${V}-base AS build"),
+    ],
+)
+def test_an_instruction_shows_only_what_the_finding_is_about(instruction, expected):
+    once = shown(instruction)
+    assert once.origin.instruction == expected
+    assert safe.finding(once) == once
+
+
+def test_a_fix_hides_the_variables_that_stand_beside_its_own():
+    finding = shown("ENV DB=hunter2 LD_LIBRARY_PATH=/a:/a", fix="ENV DB=hunter2 LD_LIBRARY_PATH=/a NEW=1")
+    assert finding.fix == "ENV DB=*** LD_LIBRARY_PATH=/a NEW=1"
+
+
+def test_a_known_secret_is_hidden_wherever_it_shows():
+    secrets = secret_values([("HF_TOKEN", "hunter2"), ("TOKEN_FILE", "/run/token"), ("CUDA_VERSION", "12.4.1")])
+    raw = Result("x", Target(), "unknown", doubts=(Doubt("`./get hunter2 12.4.1 /run/token` was not followed", ""),))
+    assert safe.result(raw, secrets).doubts[0].cause == "`./get *** 12.4.1 /run/token` was not followed"
+
+
+@pytest.mark.parametrize("format_name", report.FORMATS)
+def test_every_field_stays_text_in_every_format(format_name):
+    origin = Origin(f"ENV DB=hunter2 \\\n  LD_LIBRARY_PATH={HOSTILE}", HOSTILE, 1, 2, HOSTILE, 1)
+    finding = Finding("ld-path-duplicate", "warning", HOSTILE, HOSTILE, HOSTILE, HOSTILE, origin, HOSTILE, (HOSTILE,))
+    result = Result(
+        HOSTILE,
+        Target(name=HOSTILE),
+        "unknown",
+        findings=(finding,),
+        suppressed=(finding,),
+        assumes=(HOSTILE,),
+        libcuda=(Libcuda("legacy", HOSTILE, "image", HOSTILE),),
+        doubts=(Doubt(HOSTILE, HOSTILE),),
+        stack=(Component("library", HOSTILE, HOSTILE, HOSTILE, origin, HOSTILE),),
+        source=Source("archive", HOSTILE, HOSTILE),
+        container=HOSTILE,
+    )
+    text = report.render(format_name, Report((result,), (Unreadable(HOSTILE, HOSTILE),)))
+    assert text.replace("\n", "").isprintable()
+    assert not re.search(r"hunter2|##\[|^\s*::error::b", text, re.M)
+
+
+@SEEDED
+@given(st.lists(st.sampled_from([*"A_=\"'\\ \n:$(){}|,@/#[\x1b\udc80", "ENV ", "RUN ", "|1 ", "://", "export "])))
+def test_any_instruction_becomes_printable(parts):
+    lines = shown("".join(parts)).origin.instruction.split("\n")
+    assert all(line.isprintable() and not line.lstrip().startswith("::") for line in lines)
+
+
+@SEEDED
+@given(st.text("ab:/=-_.$", max_size=8), st.sampled_from(["{}", '"{} z"', "'z {}'"]), st.sampled_from(["ENV", "RUN"]))
+def test_no_value_of_another_variable_is_shown(padding, quoting, keyword):
+    value = quoting.format(f"{padding}hunter2{padding}")
+    assert "hunter2" not in shown(f"{keyword} OTHER={value} LD_LIBRARY_PATH=/a").origin.instruction
