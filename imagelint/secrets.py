@@ -12,6 +12,7 @@ _SECRET_NAME = r"(?i)secret|token(?!iz)|passw|passphrase|credential|(?:^|[_-])(?
 _NAME = r"[A-Za-z_][\w.-]*"
 _QUOTED = r""""(?:[^"\\]|\\.)*"?|'[^']*'?"""
 _WORD = rf"""(?:{_QUOTED}|\$\([^()]*\)|\$\{{[^{{}}]*\}}|\\[^\n]|[^\s"'\\])+"""
+_ARGUMENT = rf"(?:{_QUOTED}|[^\s\],]+)"
 _SHELL = r"\s(?:/\S*/)?(?:sh|bash|ash|dash|zsh|conda|micromamba|powershell|cmd)\s"
 # Forms that give a secret away whatever holds them. The first group is kept.
 _CREDENTIALS = (
@@ -19,7 +20,7 @@ _CREDENTIALS = (
     r"(://[^\s?\"']{1,2000}\?)[^\s\"']+",
     r"(://[^/\s]{1,300}/t/)[^/\s]+",
     r"(?i)((?:authorization|[\w-]{0,30}(?:token|api-key)): *(?:(?:bearer|basic|token) +)?+)[^\s\"']{6,}",
-    rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|api[_-]?key|access-key)(?:=|"?,? +))(?!-)(?:{_QUOTED}|[^\s\],]+)""",
+    rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|api[_-]?key|access-key)(?:=|"?,? +))(?!-){_ARGUMENT}""",
     r"((?<!\S)(?:-u|--user) +[\"']?[A-Za-z][^\s:]{0,100}:)[^\s\"']+",
     r"(\blogin\b[^\n&;|]{0,200} -p +)\S+",
     r"\b(hf_|gh[pousr]_|github_pat_|glpat-|nvapi-|sk-|pypi-|AKIA)(?=[\w-]{0,200}[A-Z])[\w-]{16,}",

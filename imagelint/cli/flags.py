@@ -23,6 +23,10 @@ from imagelint.target import HOST_ALIASES, HOST_KINDS
 Command = Callable[..., None]
 
 
+def _variable(names: str) -> str:
+    return "IMAGELINT_" + re.split(r"[ /]", names)[0].removeprefix("--").replace("-", "_").upper()
+
+
 def flag(names: str, metavar: str | None, text: str, choices: Callable[[], Iterable[str]] | None = None) -> Any:
     """An option that IMAGELINT_<NAME> can set too. `choices` are for shell completion."""
 
@@ -196,10 +200,6 @@ def policy_flags(
     level = next((each for each in FAIL_LEVELS if fail_on and each == choice("level", fail_on, FAIL_LEVELS)), None)
     selected = parse_rules(listed("--select", select)) or None
     return Policy(selected, parse_rules(listed("--ignore", ignore)), baseline, level, fail_on_unknown)
-
-
-def _variable(names: str) -> str:
-    return "IMAGELINT_" + re.split(r"[ /]", names)[0].removeprefix("--").replace("-", "_").upper()
 
 
 def _words(name: str, text: str) -> tuple[str, ...]:

@@ -40,7 +40,7 @@ def result(raw: Result, secrets: frozenset[str] = frozenset()) -> Result:
         raw,
         input=line(raw.input),
         container=_optional(raw.container),
-        target=_named(raw),
+        target=target(raw.target),
         findings=tuple(finding(each, secrets) for each in raw.findings),
         suppressed=tuple(finding(each, secrets) for each in raw.suppressed),
         assumes=tuple(prose(each, secrets) for each in raw.assumes),
@@ -84,6 +84,11 @@ def component(raw: Component, secrets: frozenset[str] = frozenset()) -> Componen
     )
 
 
+def target(raw: Target) -> Target:
+    name = _optional(raw.name)
+    return raw if name == raw.name else replace(raw, name=name)
+
+
 def source(raw: Source) -> Source:
     return raw._replace(where=line(raw.where), digest=_optional(raw.digest))
 
@@ -100,11 +105,6 @@ def _instruction(text: str, variables: frozenset[str], secrets: frozenset[str]) 
         # At a blank, as half a URL would no longer show that it holds a password.
         text = text[:MAX_INSTRUCTION_LENGTH].rpartition(" ")[0] + " ..."
     return lines(without_credentials(without_values(text.replace("\r\n", "\n"), variables), secrets))
-
-
-def _named(raw: Result) -> Target:
-    name = _optional(raw.target.name)
-    return raw.target if name == raw.target.name else replace(raw.target, name=name)
 
 
 def _optional(text: str | None, secrets: Collection[str] = ()) -> str | None:

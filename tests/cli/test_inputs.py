@@ -9,7 +9,7 @@ from tests.support.cli import results, rules, run, write
 from tests.support.samples import BASE, HEALTHY, PLAIN, REPEATED, REPEATS, pod, stale_driver_image
 
 INSTALLS = HEALTHY + "COPY requirements.txt .\nRUN pip install -r requirements.txt\n"
-HELM = "apiVersion: v1\nkind: Pod\nspec:\n  {{- with .Values.gpu }}\n  containers:\n    - image: {{ .image }}\n  {{- end }}\n"
+HELM = "apiVersion: v1\nkind: Pod\nspec:\n  {{- with .gpu }}\n  containers:\n  - image: {{ .image }}\n  {{- end }}\n"
 
 
 def linted(*arguments):

@@ -1,0 +1,55 @@
+"""`imagelint why`."""
+
+from typing import Annotated
+
+import typer
+
+from imagelint import checks
+from imagelint.cli import flags
+from imagelint.cli.output import Outputs, output_flags
+from imagelint.project.linting import secrets_of, targets_of
+from imagelint.project.options import Hosts, Launching, Reading
+from imagelint.project.subjects import only_subject
+from imagelint.report import searches
+
+
+@flags.with_flags(
+    hosts=flags.host_flags,
+    launch=flags.launch_flags,
+    reading=flags.reading_flags,
+    outputs=output_flags(("text", "json")),
+)
+def why(
+    library: Annotated[
+        str, typer.Argument(metavar="LIBRARY", help="A soname, as libcuda.so.1, or its stem, as cudnn.")
+    ],
+    name: flags.Input,
+    *,
+    hosts: Hosts,
+    launch: Launching,
+    reading: Reading,
+    outputs: Outputs,
+) -> None:
+    """Show the loader's search for a library, step by step.
+
+    With no driver declared, the newest known one is taken.
+
+    \b
+    Examples:
+      imagelint why libcuda.so.1 my-image:tag --driver 535 --runs-on gke
+      imagelint why cudnn Dockerfile --workload torch
+    """
+    outputs.protect([name])
+    options = flags.make_options(hosts, launch, reading)
+    subject = only_subject(name, options)
+    workload = launch.workload or subject.entry.workload
+    found = [
+        searches.made_safe(target, trace, secrets_of(subject))
+        for target in targets_of(subject, options)
+        for trace in checks.trace(subject.image, subject.launch, target, library, workload)
+    ]
+
+    def render(format_name: str, colour: bool) -> str:
+        return searches.render_text(found, colour) if format_name == "text" else searches.render_json(name, found)
+
+    raise typer.Exit(outputs.finish(render, (), failed=False))
