@@ -20,6 +20,7 @@ from tests.support.offline.sitecustomize import permit
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 RIGS = Path(os.environ.get("IMAGELINT_RIGS") or _CACHE / "imagelint-rigs")
 START_TIMEOUT_SECONDS = 120
+STORE_ROOM_BYTES = 12 << 30
 
 REGISTRY_USER = "reader"
 REGISTRY_PASSWORD = "correct:horse"
@@ -97,11 +98,18 @@ def offline_pip(monkeypatch):
     monkeypatch.setenv("PIP_COMPILE", "0")
 
 
+def _roomy_memory():
+    """A store writes and deletes whole trees, which takes a disk ten times as long."""
+    folder = "/dev/shm"
+    is_roomy = os.path.isdir(folder) and shutil.disk_usage(folder).free > STORE_ROOM_BYTES
+    return folder if is_roomy and not os.statvfs(folder).f_flag & os.ST_NOEXEC else None
+
+
 @contextmanager
 def _container_storage():
     """Flags for a store of its own. Its path is short, as podman and the kernel limit a socket's."""
     require_root()
-    with tempfile.TemporaryDirectory(prefix="store") as folder:
+    with tempfile.TemporaryDirectory(prefix="store", dir=_roomy_memory()) as folder:
         yield folder, ("--root", f"{folder}/root", "--runroot", f"{folder}/run", "--storage-driver", "vfs")
 
 
