@@ -20,6 +20,8 @@ class Launch:
     read_only: bool = False
     # The launch itself asks for a GPU, as a pod does with its `nvidia.com/gpu` limit.
     wants_gpu: bool = False
+    # The launcher picks the GPUs itself, as `--gpus` and the device plugin do. Compose's `runtime: nvidia` does not.
+    selects_gpus: bool = True
     # Variables that `env` does not list may be set too, as by `envFrom`.
     env_is_partial: bool = False
     # The spec's lines, under the keys "command", "args", "user", "image" and "env.<NAME>".

@@ -72,7 +72,7 @@ def _mixed(run: Run, session: Session, found: _Found) -> Fault | None:
     fault = _fault(
         session,
         other,
-        f"{session.workload.label} gets parts of two cuDNN releases, {dotted(ours.version[:3])} and {dotted(theirs.version[:3])}",
+        f"{session.workload.label} gets parts of cuDNN {dotted(ours.version[:3])} and of {dotted(theirs.version[:3])}",
         f"{first.real_path} is loaded with {other.real_path}",
         "CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH" if ours.version >= (9,) else f"{other.name}: undefined symbol",
         "keep one cuDNN release on the search path",

@@ -38,7 +38,8 @@ def check(run: Run) -> Faults:
     version = compat.version.text if compat.version else "own"
     reasons = [
         f"{needs_text(shortfall.use.workload)}; {offers_text(run, shortfall.use)}",
-        f"/usr/local/cuda/compat/lib is only made at start-up, so the host's libcuda is loaded, not the image's {version}",
+        "/usr/local/cuda/compat/lib is only made at start-up, "
+        f"so the host's libcuda is loaded, not the image's {version}",
     ]
     if late := listed_too_late(run, compat):
         reasons.append(f"{late} stands after the host's folder on LD_LIBRARY_PATH, and so does nothing")

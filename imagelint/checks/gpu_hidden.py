@@ -21,13 +21,16 @@ def check(run: Run) -> Faults:
         value, is_enroot = run.setup.env.get(VISIBLE_DEVICES), run.host.mode in ("enroot", "pyxis")
         state = "is not set" if value is None else f"is `{value}`" if value else "is empty"
         fix = f"take {VISIBLE_DEVICES} out of the launch" if VISIBLE_DEVICES in run.launch.env else None
-        reason = "enroot gives a GPU only to an image that asks for one, unlike `docker run --gpus`"
+        reason = "the launch's own value replaces the one that its GPU request sets"
+        if is_enroot or not run.launch.selects_gpus:
+            who = "enroot" if is_enroot else "the NVIDIA runtime"
+            reason = f"{who} gives a GPU only to a container that asks for one, unlike `docker run --gpus`"
         yield Fault(
             f"{VISIBLE_DEVICES} {state}, so {run.host.mode} gives the container no GPU",
             VISIBLE_DEVICES,
             "breaks",
             run.setup.origin_of(VISIBLE_DEVICES),
-            evidence=(reason if is_enroot else "the launch's own value replaces the one that its GPU request sets",),
+            evidence=(reason,),
             symptom=symptom_of(workload, "no-device", _NO_DEVICE)
             if value == "none"
             else symptom_of(workload, "no-driver", NO_DRIVER),

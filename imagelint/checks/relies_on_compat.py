@@ -9,7 +9,7 @@ from imagelint.versions import dotted
 
 _RULED_OUT = {
     "forward compatibility": "that rules out GeForce cards, and hosts that do not turn compat on",
-    "minor-version compatibility": "that rules out compiling its PTX in the driver, and API calls that are newer than it",
+    "minor-version compatibility": "that rules out having the driver compile its PTX, and newer API calls",
 }
 
 

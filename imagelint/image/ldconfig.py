@@ -91,12 +91,13 @@ def _update_directory(editor: TreeEditor, path: str, directory: Directory, origi
             best[library.soname] = library
     for soname, library in best.items():
         if not library.is_link and soname != library.name:
-            _link(editor, path, directory, library, origin)
+            _link(editor, path, library, origin)
     return [CacheEntry(soname, f"{path}/{soname}", library.machine) for soname, library in best.items()]
 
 
-def _libraries(tree: FileTree, path: str, directory: Directory) -> Iterator[_Library]:
-    for name, node in directory.entries.items():
+def _libraries(editor: TreeEditor, path: str, directory: Directory) -> Iterator[_Library]:
+    """The libraries in a directory. Like ldconfig, this removes the stale links that it meets."""
+    for name, node in list(directory.entries.items()):
         if ".so" not in name or not name.startswith(("lib", "ld-")):
             continue
         file = node
@@ -104,7 +105,10 @@ def _libraries(tree: FileTree, path: str, directory: Directory) -> Iterator[_Lib
             # Most links point at a neighbour, which spares a walk from the root.
             file = directory.entries.get(node.target, node)
             if type(file) is Link:
-                file = tree.file(f"{path}/{name}") or node
+                found = editor.find(f"{path}/{name}")
+                file = found.node if found else node
+                if found is None and ".so." in name:
+                    editor.remove(f"{path}/{name}")
         if type(file) is not File or not file.elf or not file.elf.is_library:
             continue
         soname = file.elf.soname or name
@@ -114,9 +118,9 @@ def _libraries(tree: FileTree, path: str, directory: Directory) -> Iterator[_Lib
             yield _Library(name, soname, file.elf.machine, is_link=False)
 
 
-def _link(editor: TreeEditor, path: str, directory: Directory, library: _Library, origin: Origin) -> None:
-    existing = directory.entries.get(library.soname)
-    if existing is not None:
+def _link(editor: TreeEditor, path: str, library: _Library, origin: Origin) -> None:
+    found = editor.find(f"{path}/{library.soname}", follow=False)
+    if existing := found and found.node:
         # ldconfig warns that the name "is not a symbolic link", and leaves it.
         if not isinstance(existing, Link) or existing.target == library.name:
             return

@@ -1,8 +1,8 @@
-"""The NVIDIA Container Toolkit through CDI. No NVIDIA_* variable plays a part."""
+"""The NVIDIA Container Toolkit through CDI. It checks no requirement, and injects every driver library."""
 
 from imagelint.container.driver_files import HOST, LIBCUDA
 from imagelint.container.hosts.container import Container, driver_sonames
-from imagelint.container.hosts.legacy import COMPAT
+from imagelint.container.hosts.legacy import COMPAT, read_visible_devices
 from imagelint.image.ldconfig import CONF, configured_directories, library_directory, run_ldconfig, system_directories
 from imagelint.image.nodes import File, Link
 from imagelint.versions import parse_version
@@ -10,6 +10,8 @@ from imagelint.versions import parse_version
 
 def prepare(container: Container) -> None:
     tree, host = container.tree, container.host
+    if not container.setup.launch.selects_gpus:
+        read_visible_devices(container)
     # Libraries keep their path on the host, which is taken to be laid out as the image is.
     directory = library_directory(tree, container.machine)
     container.mount_driver(directory, driver_sonames(), links=host.toolkit_has("cdi_forces_links"))

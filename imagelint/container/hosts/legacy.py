@@ -34,9 +34,16 @@ def read_variables(container: Container) -> None:
     disabled = env.get("NVIDIA_DISABLE_REQUIRE", "")
     if disabled not in ("1", "t", "T", "true", "TRUE", "True") and is_known(disabled):
         container.unmet = first_unmet(env, container.host)
-    # The launcher's own request replaces the image's value, but a pod's `env` replaces the device plugin's.
-    container.gpu_withheld = VISIBLE_DEVICES in container.setup.launch.env and env.get(VISIBLE_DEVICES) in NO_DEVICES
+    read_visible_devices(container)
     grant(container, "all" if CAPABILITIES not in env and is_legacy_image(env) else "utility,compute")
+
+
+def read_visible_devices(container: Container) -> None:
+    env, launch = container.env, container.setup.launch
+    # The launcher's own request replaces the image's value, but a pod's `env` replaces the device plugin's.
+    if VISIBLE_DEVICES in launch.env or not launch.selects_gpus:
+        unset = "all" if is_legacy_image(env) or container.setup.env_is_partial else ""
+        container.gpu_withheld = env.get(VISIBLE_DEVICES, unset) in NO_DEVICES
 
 
 def grant(container: Container, default: str, rejected: tuple[str, ...] = ()) -> None:
