@@ -1,5 +1,6 @@
 """Picks the workloads of a started container from all that its image holds."""
 
+import posixpath
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -41,8 +42,9 @@ def find_workloads(
     users = [each for each in found.used if not each.on_request]
     if any(each.driver and not each.cpu_only for each in users):
         return _with_assumptions(users, [each for each in found.used if each.on_request])
+    last = posixpath.basename(commands[0][0]) if commands else None
+    only_asks = any(each.driver is None and each.name == last for each in users)
     # A CPU build is judged in the toolkit's place, since that is what the toolkit was installed for.
-    only_asks = bool(users) and users[-1].driver is None and users[-1].name == commands[0][0].rpartition("/")[2]
     if only_asks or any(each.kind == "framework" for each in found.used):
         return found.used
     return (*found.used, *toolkit_workloads(image, env))
@@ -53,7 +55,7 @@ def _with_assumptions(users: list[Workload], passed_over: list[Workload]) -> tup
     return (users[0]._replace(assumes=(*users[0].assumes, *clauses)), *users[1:])
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _find(image: Image, commands: Programs, settings: tuple[tuple[str, str], ...], cwd: str) -> _Found:
     env = dict(settings)
     python = _python(image, commands, env, cwd)

@@ -33,7 +33,7 @@ def framework_workload(
         falls_back_to_cpu=facts.get("falls_back_to_cpu", False),
         cpu_only=framework.cpu_only,
         extends=host.name if host else None,
-        extends_precision=facts.get("extends_precision", 1),
+        extends_precision=1 if framework.paired else facts.get("extends_precision", 1),
         lends_libraries=facts.get("lends_libraries", False),
         floating=package.record.floating,
         doubt=framework.doubt,

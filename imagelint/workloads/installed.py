@@ -163,11 +163,11 @@ def _recorded_cuda(package: Package, packages: Mapping[str, Package]) -> Version
 def _is_cpu_build(image: Image, package: Package, facts: Facts, in_place: bool) -> bool:
     """For a package of which nothing names a CUDA."""
     record = package.record
-    if "cpu" in record.version.partition("+")[2] or record.manager == "conda":
+    if "cpu" in record.version.partition("+")[2] or record.manager == "conda" or facts.get("cpu"):
         return True
     if in_place:
         return not system_cuda(image)
-    if facts.get("cpu") or (facts.get("cpu_on_arm") and image.machine != "x86_64"):
+    if facts.get("cpu_on_arm") and image.machine != "x86_64":
         return True
     return bool(re.fullmatch(facts.get("cpu_distributions", ""), record.name))
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 
 from imagelint.image.model import Image, Package
 from imagelint.image.nodes import File
@@ -20,6 +21,7 @@ _CUDA_IN_VERSION = re.compile(r"cuda(\d\d?)\.(\d)")
 _TOOLKIT_FOLDER = re.compile(r".*/cuda(?:[-/](\d\d?\.\d+))?(?=/)")
 
 
+@lru_cache(maxsize=256)
 def identify(image: Image, path: str) -> Library | None:
     """What is known of the library at `path`; None unless it is a file of the toolkit, cuDNN, NCCL or the like."""
     found = image.tree.find(path)

@@ -35,7 +35,7 @@ def loads_of(framework: Installed) -> tuple[Binary | Open, ...]:
     # Where neither a file nor the tables say which libraries this build wants, none is held against the image.
     trusted = _is_trusted(framework)
     opens = [Open((soname,), binary, not trusted) for soname in _sonames(facts.get("opens", ()), framework)]
-    if trusted:
+    if trusted and framework.paired:
         opens += [Open((soname,), binary, False) for soname in _sonames(facts.get("links", ()), framework)]
     return (binary, *opens)
 

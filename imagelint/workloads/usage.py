@@ -35,7 +35,8 @@ def _use(
     if host := facts.get("extends"):
         # An extension does nothing on the GPU by itself, and a doubt about one would only repeat its host's.
         is_hosted = any(each.name == host and not each.cpu_only and not each.doubt for each in others)
-        return "used" if is_hosted and not (framework.doubt and "binary" not in facts) else "unused"
+        is_moot = (framework.doubt and "binary" not in facts) or (framework.cpu_only and "cpu" in facts)
+        return "used" if is_hosted and not is_moot else "unused"
     dependents = _dependents(framework, packages)
     if framework.cpu_only:
         return "unused" if dependents and facts.get("shares_files") else "used"

@@ -68,6 +68,13 @@ def test_a_cpu_build_takes_the_toolkits_place(distribution, version, architectur
     assert workload.cpu_only
 
 
+def test_a_source_build_of_llama_cpp_has_no_cuda_unless_it_was_compiled_in():
+    sketch = Sketch().toolkit().wheel("llama-cpp-python", "0.3.4", build="system")
+    assert sketch.workloads()["llama-cpp-python"].cpu_only
+    sketch.elf(f"{SITE}/llama_cpp/lib/libggml-cuda.so", "libcudart.so.12", code=cubins(75))
+    assert archs(sketch.workloads()["llama-cpp-python"]) == "sm_75"
+
+
 def test_files_outrank_the_table():
     code = (*cubins(80, 90, entries=400), DeviceCode("cubin", 120, "a", entries=3), *cubins(89))
     sketch = Sketch().wheel("torch", "2.5.1").file(f"{SITE}/torch/version.py", "cuda: Optional[str] = '11.8'\n")

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from imagelint.sources.files import describe_file
 from imagelint.workloads import cudnn
 from imagelint.workloads.libraries import identify
 from imagelint.workloads.sonames import cuda_of_sonames, is_cuda_library, split_name
@@ -61,6 +64,18 @@ def test_a_wheels_library(name, version, file, cuda):
     path = f"{SITE}/nvidia/{file}"
     library = identify(Sketch().wheel(name, version).elf(path).image(), path)
     assert (".".join(map(str, library.version)), library.cuda, library.environment) == (version, cuda, SITE)
+
+
+@pytest.mark.real
+def test_nvidias_own_wheels(nvidia_wheels):
+    sketch = Sketch()
+    for path in filter(Path.is_file, nvidia_wheels.rglob("*")):
+        inside = f"{SITE}/{path.relative_to(nvidia_wheels)}"
+        sketch.tree.put(inside, describe_file(str(path), inside))
+    assert versions(sketch, WHEEL_CUDNN) == ((9, 13, 1, 26), (13,))
+    assert versions(sketch, f"{SITE}/nvidia/cu13/lib/libnvJitLink.so.13") == ((13, 0, 88), (13, 0))
+    assert set(cudnn.sub_libraries((9, 13))) < set(sketch.tree.names(f"{SITE}/nvidia/cudnn/lib"))
+    assert sketch.workloads()["cuda-toolkit"].cuda == (13, 0)
 
 
 def test_condas_toolkit_dates_its_libraries():
