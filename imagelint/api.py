@@ -51,7 +51,7 @@ def lint(
         Reading(_text(context), build_args or {}, stage, resolve_base, _text(dockerfile), image, _text(config), source),
         Policy(None if select is None else _rules(select), _rules(ignore), _text(baseline)),
     )
-    return lint_inputs(map(os.fspath, names), options).report
+    return lint_inputs([os.fspath(name) for name in names], options).report
 
 
 def _text(path: Path | None) -> str | None:

@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 from imagelint import __version__
 from imagelint.cli.terminal import OutputClosed, complain, emit
 from imagelint.errors import ImagelintError
-from imagelint.project.bugs import internal_error
+from imagelint.project.failures import described
 
 # Each is a function, or a Typer of several, in the module of its name. Only the one that runs is imported.
 COMMANDS = ("check", "inspect", "why", "matrix", "diagnose", "explain", "init", "cache")
@@ -86,5 +86,5 @@ def run(arguments: Sequence[str] | None) -> int:
     except ImagelintError as error:
         complain(str(error))
     except Exception as error:
-        complain(internal_error(error))
+        complain(described(error))
     return CANNOT_RUN

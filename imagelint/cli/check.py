@@ -1,19 +1,20 @@
 """`imagelint check`."""
 
-import os
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Annotated
 
 import typer
 
 from imagelint import report
 from imagelint.cli import flags
+from imagelint.cli.app import COMMANDS
 from imagelint.cli.output import Outputs, exit_status, output_flags
 from imagelint.cli.terminal import emit, notify
-from imagelint.errors import ImagelintError, UsageError
-from imagelint.project import baseline
+from imagelint.errors import UsageError
+from imagelint.project import fixing
 from imagelint.project.files import is_pipe
-from imagelint.project.linting import judge_inputs, lint_inputs
+from imagelint.project.linting import judge_inputs, lint_inputs, write_baselines
 from imagelint.project.options import Hosts, Launching, Options, Policy, Reading
 from imagelint.report.wording import counted
 from imagelint.results import Unreadable
@@ -63,10 +64,10 @@ def check(
     if (fix or diff) and any(map(is_pipe, names)):
         raise UsageError("--fix and --diff work on files, and not on a pipe")
     if write_baseline:
-        raise typer.Exit(_write_baselines(names, options))
+        raise typer.Exit(exit_status(write_baselines(names, options), failed=False))
     if diff:
         raise typer.Exit(_show_diff(names, options))
-    unfixed = _fix(names, options) if fix else []
+    unfixed = list(fixing.fix_files(names, options)) if fix else []
     linted, failing = lint_inputs(names, options)
     errors = [*unfixed, *linted.errors]
     status = outputs.finish(
@@ -77,55 +78,15 @@ def check(
     raise typer.Exit(status)
 
 
-def _fix(names: Sequence[str], options: Options) -> list[Unreadable]:
-    from imagelint.project.fixing import Edit, plan_edits
-
-    refused = []
-    # Only a path can lead to a Dockerfile, and an image should not be fetched twice.
-    for edit in list(plan_edits(judge_inputs(filter(os.path.exists, names), options))):
-        if isinstance(edit, Edit):
-            try:
-                edit.apply()
-                notify(f"fixed {edit.path}")
-            except ImagelintError as error:
-                refused.append(Unreadable(edit.path, str(error)))
-    return refused
-
-
 def _show_diff(names: Sequence[str], options: Options) -> int:
-    from imagelint.project.fixing import Edit, plan_edits
-
-    planned = list(plan_edits(judge_inputs(names, options)))
-    edits = [each for each in planned if isinstance(each, Edit)]
+    planned = list(fixing.plan_edits(judge_inputs(names, options)))
+    edits = [each for each in planned if isinstance(each, fixing.Edit)]
     emit(b"".join(edit.diff() for edit in edits))
     notify(f"--fix would change {counted(len(edits), 'file')}")
     return exit_status([each for each in planned if isinstance(each, Unreadable)], failed=bool(edits))
 
 
-def _write_baselines(names: Sequence[str], options: Options) -> int:
-    from imagelint.project.linting import made_safe
-
-    errors = []
-    found: dict[str, dict[str, set[baseline.Key]]] = {}
-    for each in judge_inputs(names, options):
-        if isinstance(each, Unreadable):
-            errors.append(each)
-            continue
-        path = each.policy.baseline or baseline.DEFAULT_PATH
-        name = baseline.input_key(each.subject.input.name, path)
-        # A note fails no run, and should be heard of if it ever grows into a warning.
-        findings = (one for result in made_safe(each) for one in result.findings if one.severity != "note")
-        found.setdefault(path, {}).setdefault(name, set()).update(baseline.keys_of(name, findings))
-    for path, keys in found.items():
-        notify(f"{path} now holds {counted(baseline.update(path, keys), 'finding')}")
-    return exit_status(errors, failed=False)
-
-
 def _hint_at_command(first: str, errors: Iterable[Unreadable]) -> None:
-    from difflib import get_close_matches
-
-    from imagelint.cli.app import COMMANDS
-
     near = get_close_matches(first, COMMANDS, n=1, cutoff=0.75)
     if near and any(error.input == first for error in errors):
         notify(f"{first} was taken for an input; did you mean `imagelint {near[0]}`?")

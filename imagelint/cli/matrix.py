@@ -78,7 +78,8 @@ def _upgrade(names: list[str], options: Options, outputs: Outputs, *drivers: str
         return upgrade.render_json(plan) if format_name == "json" else upgrade.render_markdown(plan)
 
     def counts(change: upgrade.Change) -> bool:
-        lost_sight = change.after.verdict == "unknown" != change.before.verdict and options.policy.fail_on_unknown
+        # Whether an unknown verdict fails the run is for --fail-on-unknown to say, through `failing`.
+        lost_sight = change.after.verdict == "unknown" != change.before.verdict
         return bool(change.causes or lost_sight) and change.after in failing
 
     return outputs.finish(render, report.errors, failed=any(map(counts, plan.changes())))

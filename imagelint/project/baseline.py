@@ -2,12 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from imagelint.errors import InputError, UsageError
 from imagelint.project.files import read_text, write_atomically
-from imagelint.results import Finding
 from imagelint.sources.reference import repository_of
 
 DEFAULT_PATH = "imagelint-baseline.json"
@@ -37,10 +35,6 @@ def input_key(name: str, baseline: str) -> str:
         # It lies on another drive.
         path = os.path.abspath(path)
     return path.replace(os.sep, "/")
-
-
-def keys_of(input_key: str, findings: Iterable[Finding]) -> set[Key]:
-    return {Key(input_key, finding.rule, finding.subject) for finding in findings}
 
 
 def read(path: str) -> frozenset[Key]:

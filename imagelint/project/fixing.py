@@ -6,11 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from imagelint.decoding import decode
-from imagelint.dockerfile.fixes import fixed_text
-from imagelint.errors import InputError
+from imagelint.errors import ImagelintError, InputError
 from imagelint.project.files import is_within, read_bytes, repository_root, write_atomically
-from imagelint.project.linting import Judged
+from imagelint.project.linting import Judged, judge_inputs
+from imagelint.project.options import Options
 from imagelint.results import Unreadable
+from imagelint.sources.sniff import is_image_path
+
+MAX_ROUNDS = 8
 
 
 class Edit(NamedTuple):
@@ -37,8 +40,28 @@ class Edit(NamedTuple):
         write_atomically(self.path, self.new)
 
 
+def fix_files(names: Iterable[str], options: Options) -> Iterator[Unreadable]:
+    """Yields the files that could not be written."""
+    # Only a path leads to a Dockerfile, and an image should not be fetched just for this.
+    paths = [name for name in names if os.path.exists(name) and not is_image_path(name)]
+    # Another build of the same Dockerfile may have more to cure, so what changed is linted again.
+    for _ in range(MAX_ROUNDS):
+        edits = [each for each in plan_edits(judge_inputs(paths, options)) if isinstance(each, Edit)]
+        paths = []
+        for edit in edits:
+            try:
+                edit.apply()
+            except ImagelintError as error:
+                yield Unreadable(edit.path, str(error))
+            else:
+                options.notify(f"fixed {edit.path}")
+                paths.append(edit.path)
+
+
 def plan_edits(judged: Iterable[Judged | Unreadable]) -> Iterator[Edit | Unreadable]:
     """One edit a file at most, as a second would count lines that the first has moved."""
+    from imagelint.dockerfile.fixes import fixed_text
+
     done: set[str] = set()
     for each in judged:
         if isinstance(each, Unreadable):

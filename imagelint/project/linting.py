@@ -7,14 +7,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 from imagelint import checks
-from imagelint.errors import ImagelintError, InputError, UsageError
+from imagelint.errors import InputError, UsageError
 from imagelint.project import baseline
-from imagelint.project.bugs import internal_error
+from imagelint.project.failures import unreadable
 from imagelint.project.options import Options, Policy
 from imagelint.project.subjects import Subject, find_subjects
 from imagelint.project.suppression import Comments, is_left_out, policy_for, suppress
 from imagelint.project.targets import choose_targets, sort_out
 from imagelint.report import safe
+from imagelint.report.wording import counted
 from imagelint.results import Report, Result, Unreadable
 from imagelint.secrets import secret_values
 from imagelint.target import Target
@@ -71,7 +72,7 @@ def gather(judged: Iterable[Judged | Unreadable]) -> Outcome:
         if isinstance(each, Unreadable):
             errors.append(Unreadable(safe.line(each.input), safe.line(each.message)))
             continue
-        shown = made_safe(each)
+        shown = _made_safe(each)
         if path := each.policy.baseline:
             shown = _without_known(shown, baseline.input_key(each.subject.input.name, path), read_baseline(path))
         results += shown
@@ -79,7 +80,26 @@ def gather(judged: Iterable[Judged | Unreadable]) -> Outcome:
     return Outcome(Report(tuple(results), tuple(dict.fromkeys(errors))), tuple(failing))
 
 
-def made_safe(judged: Judged) -> list[Result]:
+def write_baselines(names: Iterable[str], options: Options) -> list[Unreadable]:
+    """Record the inputs' findings, each in its own baseline. Returns the inputs that could not be read."""
+    errors = []
+    found: dict[str, dict[str, set[baseline.Key]]] = {}
+    for each in judge_inputs(names, options):
+        if isinstance(each, Unreadable):
+            errors.append(each)
+            continue
+        path = each.policy.baseline or baseline.DEFAULT_PATH
+        name = baseline.input_key(each.subject.input.name, path)
+        # A note fails no run, and should be heard of if it ever grows into a warning.
+        findings = (one for result in _made_safe(each) for one in result.findings if one.severity != "note")
+        keys = found.setdefault(path, {}).setdefault(name, set())
+        keys.update(baseline.Key(name, finding.rule, finding.subject) for finding in findings)
+    for path, by_input in found.items():
+        options.notify(f"{path} now holds {counted(baseline.update(path, by_input), 'finding')}")
+    return errors
+
+
+def _made_safe(judged: Judged) -> list[Result]:
     secrets = secrets_of(judged.subject) if judged.results else frozenset()
     return [safe.result(result, secrets) for result in judged.results]
 
@@ -92,15 +112,10 @@ def secrets_of(subject: Subject) -> frozenset[str]:
 def _try(subject: Subject | Unreadable, options: Options, plan: Planner) -> Judged | Unreadable:
     if isinstance(subject, Unreadable):
         return subject
-    name = subject.input.name
     try:
         return _judge(subject, options, plan)
-    except InputError as error:
-        return Unreadable(name, str(error))
-    except ImagelintError:
-        raise
     except Exception as error:
-        return Unreadable(name, f"cannot lint {name}: {internal_error(error)}")
+        return unreadable(subject.input.name, error)
 
 
 def _judge(subject: Subject, options: Options, plan: Planner) -> Judged:

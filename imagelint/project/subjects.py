@@ -11,6 +11,7 @@ from imagelint.errors import InputError, UsageError
 from imagelint.image.model import Image
 from imagelint.launch import Launch
 from imagelint.project.config import Configuration, Configurations, ImageEntry
+from imagelint.project.failures import unreadable
 from imagelint.project.files import STDIN, read_text
 from imagelint.project.images import Images, saved, unseen
 from imagelint.project.inputs import Input, expand, is_path
@@ -54,8 +55,8 @@ def find_subjects(names: Iterable[str], options: Options) -> Iterator[Subject | 
     for name in names:
         try:
             found = list(expand(name, options, configs))
-        except InputError as error:
-            found = [Unreadable(name, str(error))]
+        except Exception as error:
+            found = [unreadable(name, error)]
         for each in found:
             if isinstance(each, Unreadable):
                 yield each
@@ -90,9 +91,9 @@ def _subjects(
         if source.named and (source.name == STDIN or not is_handed):
             return [Unreadable(source.name, str(error))]
         return []
-    except InputError as error:
+    except Exception as error:
         matters = source.named or re.search(r"(?i)gpu|nvidia|cuda|accelerator", source.text)
-        return [Unreadable(source.name, str(error))] if matters else []
+        return [unreadable(source.name, error)] if matters else []
     if not jobs:
         return [Subject(source, None, config, ImageEntry(), Launch())] if source.named else []
     # --image and --dockerfile are for the containers whose image is not known; if there are none, for all.

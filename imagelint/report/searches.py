@@ -10,7 +10,7 @@ from imagelint.report.paint import columns, paint
 from imagelint.target import Target
 
 _STYLES = {"found": "works", "cannot be loaded": "fails", "unknown": "unknown"}
-_SOURCES = {"loaded": "already loaded", "path": "by its path", "cache": "ld.so.cache", "default": "default folder"}
+_SOURCES = {"loaded": "already loaded", "path": "by its path", "default": "default folder"}
 
 
 class Search(NamedTuple):

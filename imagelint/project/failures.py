@@ -1,0 +1,20 @@
+"""Turns an exception into one line, so that it costs one input and not the run."""
+
+from imagelint.errors import InputError, UsageError
+from imagelint.results import Unreadable
+
+
+def unreadable(name: str, error: Exception) -> Unreadable:
+    """What became of the input `name`. A UsageError concerns the whole run, and is raised again."""
+    if isinstance(error, UsageError):
+        raise error
+    return Unreadable(name, str(error) if isinstance(error, InputError) else f"cannot lint {name}: {described(error)}")
+
+
+def described(error: Exception) -> str:
+    """An exception that nothing expected, with its place for a bug report."""
+    frame = error.__traceback__
+    while frame and frame.tb_next:
+        frame = frame.tb_next
+    where = f" in {frame.tb_frame.f_globals.get('__name__')}, line {frame.tb_lineno}" if frame else ""
+    return f"internal error{where}: {type(error).__name__}: {error}; this is a bug in imagelint, please report it"

@@ -1,0 +1,96 @@
+from itertools import product
+
+from imagelint import sources
+from imagelint.target import Target
+from tests.support.cli import results, run, write
+from tests.support.samples import HEALTHY, PLAIN, pod, stale_driver_image
+
+FORCES_COMPAT = HEALTHY + "ENV LD_LIBRARY_PATH=/usr/local/cuda/compat:$LD_LIBRARY_PATH\n"
+
+
+def test_each_cell_agrees_with_a_lint_of_its_own():
+    write({"Dockerfile": FORCES_COMPAT + "RUN pip install torch==2.5.1\n", "pod.yaml": pod()})
+    stale_driver_image().write_docker_archive("app.tar")
+    inputs = ["Dockerfile", "pod.yaml", "app.tar"]
+    drivers, gpus, kinds = ["470", "535.54.03", "580"], ["T4", "RTX4090"], ["toolkit", "gke"]
+    flags = ["--driver", ",".join(drivers), "--gpu", ",".join(gpus), "--runs-on", ",".join(kinds)]
+    separate = [
+        results(name, "--driver", driver, "--gpu", gpu, "--runs-on", kind)[0]
+        for name, kind, gpu, driver in product(inputs, kinds, gpus, drivers)
+        if not Target(driver, gpu).why_impossible()
+    ]
+    assert results("matrix", *inputs, *flags) == separate
+    assert (len(separate), {"fails", "works"} <= {each["verdict"] for each in separate}) == (30, True)
+
+
+def test_an_image_is_read_once_for_all_its_cells(monkeypatch):
+    stale_driver_image().write_docker_archive("app.tar")
+    read, reads = sources.read_image, []
+    monkeypatch.setattr(sources, "read_image", lambda name, options: reads.append(name) or read(name, options))
+    assert len(results("matrix", "app.tar", "app.tar", "--gpu", "T4,L4")) > 30
+    assert reads == ["app.tar"]
+
+
+def test_the_grid_as_text_and_as_markdown():
+    write({"Dockerfile": HEALTHY})
+    flags = ["matrix", "Dockerfile", "--driver", "470,550", "--gpu", "T4,H100", "--runs-on", "gke"]
+    assert run(*flags) == (
+        1,
+        """\
+Dockerfile
+  driver     470    550
+  T4, gke    fails  works
+  H100, gke  -      works
+  = error[compat-inactive] on driver 470
+""",
+        "",
+    )
+    assert run(*flags, "--format", "markdown").out == (
+        """\
+### Dockerfile
+
+| Host | 470 | 550 |
+| --- | --- | --- |
+| T4, gke | **fails** | works |
+| H100, gke | - | works |
+
+- error\\[compat-inactive\\] on driver 470
+"""
+    )
+
+
+def test_drivers_that_nobody_declared_are_surveyed_and_fail_no_run():
+    write({"Dockerfile": HEALTHY})
+    done = run("matrix", "Dockerfile", "--runs-on", "gke")
+    assert (done.status, done.out.splitlines()[2].split()) == (0, ["gke", "fails", "works"])
+
+
+def test_an_upgrade_lists_regressions_by_cause_and_goes_on_past_an_unreadable_input():
+    write({"ok": HEALTHY, "forced": FORCES_COMPAT, "web": PLAIN, "private": "FROM corp.example/x:1"})
+    write({"list": "# ours\r\nok\r\n\r\n'forced'  # old\r\n./gone\r\nweb\r\nprivate\r\n".encode("utf-16")})
+    flags = ["matrix", "--from", "535", "--to", "R580", "--inputs-from", "list", "--runs-on", "gke"]
+    done = run(*flags)
+    assert (done.status, done.err) == (2, "error: cannot read ./gone: no such file or folder\n")
+    assert done.out.startswith("error[compat-unsupported]: 1 regression\n  - forced: ")
+    assert done.out.endswith(
+        "from driver 535 to 580: 1 regression among 4 (1 broken, 1 unknown, 2 unharmed, 1 not read)\n"
+    )
+    (regression,) = run(*flags, "--format", "json").json["regressions"]
+    assert [regression[key] for key in ("input", "before", "after")] == ["forced", "works", "fails"]
+    assert "### error\\[compat-unsupported\\]: 1 regression" in run(*flags, "--format", "markdown").out
+
+
+def test_only_a_regression_fails_an_upgrade():
+    write({"forced": FORCES_COMPAT})
+
+    def status(old, new, *flags):
+        return run("matrix", "forced", "--runs-on", "gke", "--from", old, "--to", new, *flags).status
+
+    assert (status("535", "580"), status("570", "580"), status("580", "535")) == (1, 0, 0)
+    assert status("535", "580", "--ignore", "compat-unsupported") == status("535", "580", "--fail-on", "never") == 0
+    assert (
+        status("535", "535")
+        == status("470", "580", "--gpu", "K80")
+        == run("matrix", "forced", "--to", "580").status
+        == 2
+    )
