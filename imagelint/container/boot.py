@@ -22,6 +22,12 @@ class Boot(NamedTuple):
     driver: str | None
     # Whether cuInit would succeed with the compat libcuda at this path: what NGC's probe finds out.
     compat_works: Callable[[str], bool]
+    # Why what lies at a path cannot be seen, as under a mount; None where it can.
+    why_unseen: Callable[[str], str | None] = lambda _: None
+    # The tree is predicted from a Dockerfile, and lists little besides NVIDIA's files and the user's own.
+    is_predicted: bool = False
+    # Variables that `env` does not list may be set too.
+    env_is_partial: bool = False
 
 
 class Startup(NamedTuple):
@@ -38,7 +44,8 @@ class Startup(NamedTuple):
     steps: tuple[str, ...] = ()
     # The script behind each LD_LIBRARY_PATH entry that a script added: entry -> (the script's path, its origin).
     added_entries: Mapping[str, tuple[str, Origin]] = MappingProxyType({})
-    # NGC's compat probe: not in this image, run, skipped, or passed by a plain `sh -c`, which may or may not run it.
+    # NGC's compat probe: not in this image, run, or skipped. It is unsure where a plain `sh` or an unseen script may
+    # have run it, and where the container only sleeps, so that a later `exec bash` would.
     ngc_probe: Literal["absent", "ran", "skipped", "unsure"] = "absent"
     # A script turns compat on only where the host is older, whether or not it did so on this host.
     guards_compat: bool = False

@@ -23,7 +23,7 @@ def expand(scope: Scope, words: Iterable[Word], *, unsure_globs: bool = False) -
     fields: list[str] = []
     for written in words:
         text = literal(written)
-        if text and not re.search(r"[*?\[{~]", text):
+        if text and not re.search(r"[*?\[{~(]", text):
             fields.append(text)
             continue
         for word in [written] if scope.dialect == "dash" else expand_braces(written):
@@ -196,7 +196,7 @@ def _split(scope: Scope, pieces: list[Piece]) -> list[list[Piece]]:
 def _globbed(scope: Scope, field: list[Piece], unsure: bool) -> list[str]:
     text = "".join(text for text, _ in field)
     options = scope.state.options
-    if not any(kind == "bare" and re.search(r"[*?\[]", text) for text, kind in field) or "noglob" in options:
+    if not any(kind == "bare" and re.search(r"[*?\[(]", text) for text, kind in field) or "noglob" in options:
         return [text]
     pattern = "".join(patterns.escape(text) if kind == "quoted" else text for text, kind in field)
     if not is_known(pattern) or not patterns.has_wildcard(pattern):

@@ -8,7 +8,6 @@ from imagelint.image.ldconfig import CACHE, run_ldconfig
 from imagelint.image.nodes import Directory, File, Link, Node
 from imagelint.shell.limits import MAX_WORDS, Unmodelled
 from imagelint.shell.options import Call, Options, joined
-from imagelint.shell.queries import lists_all
 from imagelint.shell.streams import write_file
 from imagelint.shell.world import FAILURE, SUCCESS, Outcome
 from imagelint.unknown import UNKNOWN, is_known
@@ -72,6 +71,13 @@ def ln(call: Call) -> Outcome:
 
 
 def _copy(call: Call, source: str, path: str, *, follow: bool, executable: bool = False) -> bool:
+    done = _put_copy(call, source, path, follow, executable)
+    if done:
+        call.world.copied(call.path(source), path)
+    return done
+
+
+def _put_copy(call: Call, source: str, path: str, follow: bool, executable: bool) -> bool:
     world = call.world
     found = world.tree.find(source, follow=follow) if is_known(source) else None
     if found is None:
@@ -205,7 +211,8 @@ def ldconfig(call: Call) -> Outcome:
     world = call.world
     if options.has("p"):
         cache = world.tree.file(CACHE)
-        if cache is None or cache.cache is None or not lists_all(world, "/usr/lib"):
+        # The list is of use only in a world that knows all its CUDA libraries.
+        if cache is None or cache.cache is None or world.exists("/usr/lib/libcuda.so.1") is None:
             raise Unmodelled
         lines = [f"\t{name} ({_ARCHITECTURE_NAMES.get(kind, 'libc6')}) => {path}" for name, path, kind in cache.cache]
         return Outcome(0, joined([f"{len(lines)} libs found in cache `{CACHE}'", *lines]))

@@ -322,6 +322,9 @@ class Flow(Scope):
         for item in items:
             self.branch(True if is_known(item) else None, partial(turn, item), lambda: None)
 
+    def _snapshot(self) -> object:
+        return dict(self.state.variables), self.state.arguments, self.streams[0].text, self.world.tree.freeze().root
+
     def _while(self, loop: syntax.While) -> None:
         def turn() -> None:
             self._turn(loop.body)
@@ -330,7 +333,7 @@ class Flow(Scope):
 
         doubt = self.state.doubt
         for _ in range(MAX_TURNS):
-            before = (dict(self.state.variables), self.state.arguments, self.streams[0].text, self.world.tree.root)
+            before = self._snapshot()
             truth = self._decide(loop.condition)
             if truth is not False:
                 # Once a turn is in doubt, one more stands for all the rest.
@@ -339,11 +342,12 @@ class Flow(Scope):
             if not truth:
                 self.state.status = 0
                 return
-            after = (self.state.variables, self.state.arguments, self.streams[0].text, self.world.tree.root)
-            if before == after and self.state.doubt == doubt:
-                # It never ends, as `while true; do sleep 60; done`.
+            if before == self._snapshot() and self.state.doubt == doubt:
+                # Nothing inside ends this loop. Unless it is `while true`, it waits for something outside.
                 self.state.status = None
-                raise Jump("exit")
+                if _words(loop.condition) in (["true"], [":"]):
+                    raise Jump("exit")
+                return
         raise LimitError(f"a loop takes over {MAX_TURNS:,} turns")
 
 
@@ -355,7 +359,9 @@ def _gives_up(statement: syntax.Statement) -> bool:
         return _gives_up(statement.body)
     if type(statement) is syntax.Chain:
         return statement.links[-1][0] == "&&" and _gives_up(statement.links[-1][1])
-    if type(statement) is not syntax.Simple:
-        return False
-    words = [syntax.literal(word) or UNKNOWN for word in statement.words]
+    words = _words(statement)
     return words[:1] in (["exit"], ["false"]) and words[1:] != ["0"]
+
+
+def _words(statement: syntax.Statement) -> list[str]:
+    return [syntax.literal(word) or UNKNOWN for word in statement.words] if type(statement) is syntax.Simple else []

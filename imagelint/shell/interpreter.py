@@ -26,7 +26,10 @@ from imagelint.unknown import UNKNOWN, is_known, shown
 
 
 def run(world: World, argv: Sequence[str], env: Mapping[str, str], cwd: str = "/", *, capture: bool = False) -> Outcome:
-    """Follow `argv` as the first process of a container or of a build step. Its output is kept with `capture`."""
+    """Follow `argv` as the first process of a container or of a build step.
+
+    The Outcome has the environment that it ended with and, with `capture`, its output.
+    """
     shell = Shell(Session(world), State(env, cwd, (), world.env_is_partial), "sh", "")
     shell.streams[1] = output = Pipe() if capture else Stream()
     try:
@@ -35,7 +38,7 @@ def run(world: World, argv: Sequence[str], env: Mapping[str, str], cwd: str = "/
         why = error if isinstance(error, LimitError) else "it is nested too deeply"
         world.lost(f"a script was not followed to its end: {why}")
         return Outcome()
-    return Outcome(status, output.text)
+    return Outcome(status, output.text, shell.session.last_env or env)
 
 
 class Shell(Flow):
@@ -245,7 +248,8 @@ class Shell(Flow):
         world = self.world
         path = which(world.tree, command.argv[0], command.env.get("PATH"), command.cwd)
         path = path or (absolute(command.argv[0], command.cwd) if "/" in command.argv[0] else None)
-        text = world.read(path) if path and is_known(path) else None
+        # The #! line may be known where the rest is not.
+        text = (world.read(path) or world.tree.text(path)) if path and is_known(path) else None
         if path and text and not text.startswith(UNKNOWN):
             line = text[2:].partition("\n")[0].split() if text.startswith("#!") else ["sh"]
             names = [posixpath.basename(word) for word in line]
@@ -287,4 +291,7 @@ class Shell(Flow):
             unseen = command._replace(env=child.state.exported())
             return self._finish(SUCCESS if text == "" and not command.final else world.run(unseen))
         child.script = script
-        return child.to_the_end(partial(child.run, body))
+        status = child.to_the_end(partial(child.run, body))
+        if child.final and self.session.last_env is None:
+            self.session.last_env = child.state.exported()
+        return status

@@ -24,7 +24,7 @@ _CLASSES = {
     "graph": "!-~",
     "cntrl": r"\x00-\x1f",
 }
-_GLOB_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]])*+\]|\*+|.", re.DOTALL)
+_GLOB_TOKEN = re.compile(r"\\.|[?*+@!]\([^()]*\)|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]])*+\]|\*+(?!\()|.", re.DOTALL)
 _REGEX_TOKEN = re.compile(r"\\.|\[\^?+\]?+(?:\[:[a-z]+:\]|[^\]])*+\]|.", re.DOTALL)
 _REPEAT = re.compile(r"(?<!\\)(?:[*+]|\{[0-9]*,[0-9]*\})")
 # A repeated group is safe if each turn starts or ends with a separator that the rest cannot match, as in `(\.[0-9]+)+`.
@@ -33,11 +33,11 @@ _SAFE_GROUP = re.compile(r"\((?:\?:)?(?:\\\.(?:\[0-9\]|\\d)[+*]|(?:\[0-9\]|\\d)[
 
 def escape(text: str) -> str:
     """A shell pattern that matches `text` alone."""
-    return re.sub(r"[\\*?\[\]()]", r"\\\g<0>", text)
+    return re.sub(r"[\\*?\[\]()|]", r"\\\g<0>", text)
 
 
 def has_wildcard(pattern: str) -> bool:
-    return any(token[0] in "*?" or (token[0] == "[" and len(token) > 1) for token in _GLOB_TOKEN.findall(pattern))
+    return any(token[0] in "*?" or (token[0] != "\\" and len(token) > 1) for token in _GLOB_TOKEN.findall(pattern))
 
 
 def plain(pattern: str) -> str:
@@ -46,8 +46,6 @@ def plain(pattern: str) -> str:
 
 def glob_regex(pattern: str, length: int) -> re.Pattern[str]:
     """The regular expression for a shell pattern, to be used on a text of `length` characters."""
-    if re.search(r"(?<!\\)[?*+@!]\(", pattern):
-        raise Unmodelled
     return _compile(_from_glob(pattern), re.DOTALL, length)
 
 
@@ -109,6 +107,10 @@ def _from_glob(pattern: str) -> str:
     for token in _GLOB_TOKEN.findall(pattern):
         if token[0] == "[" and len(token) > 1:
             pieces.append(_bracket("[^" + token[2:] if token[1] == "!" else token))
+        elif token[1:2] == "(" and token[0] != "\\":
+            if token[0] == "!":
+                raise Unmodelled
+            pieces.append(f"(?:{'|'.join(map(_from_glob, token[2:-1].split('|')))}){token[0].strip('@')}")
         else:
             pieces.append(".*" if token[0] == "*" else "." if token == "?" else re.escape(token[-1]))
     return "".join(pieces)

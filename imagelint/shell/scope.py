@@ -24,6 +24,8 @@ class Session:
         self.depth = 0
         # The output behind each /dev/fd/N that `<(...)` has made.
         self.pipes: dict[str, str] = {}
+        # What the last shell to be the first process had exported when it ended.
+        self.last_env: Mapping[str, str] | None = None
 
 
 class Scope(ABC):

@@ -127,7 +127,7 @@ class WordReader(ABC):
         self.expect("(")
         words = []
         while self.match(_BLANKS) and not self.take(")"):
-            words.append(self.parts(WORD_ENDS))
+            words.append(self.parts_with_groups(WORD_ENDS))
             if not words[-1]:
                 raise ShellSyntaxError("an array is not closed")
         return Array(tuple(words))

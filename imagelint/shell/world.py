@@ -110,6 +110,9 @@ class World:
         If `path` holds UNKNOWN, nothing was applied.
         """
 
+    def copied(self, source: str, destination: str) -> None:
+        """`cp`, `mv` or `install` has put `source`, seen or not, at `destination`."""
+
     def assigned(self, name: str, value: str, exported: bool, certain: bool, script: str | None) -> None:
         """A shell variable was set or exported."""
 

@@ -1,0 +1,104 @@
+"""Follows a container from its first process to the program."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from imagelint.container.boot import Boot, Startup
+from imagelint.container.startup_paths import LIBRARY_PATH, compat_at, entries_of, first_libcuda
+from imagelint.container.startup_world import Started, StartupWorld
+from imagelint.image.tree import FileTree
+from imagelint.shell.interpreter import run
+from imagelint.shell.world import Command
+from imagelint.unknown import is_known
+
+# Drivers that are older and newer than any compat libcuda.
+_OLDEST, _NEWEST = "340.10.01", "999.99.99"
+
+
+class _Handover(NamedTuple):
+    world: StartupWorld
+    tree: FileTree
+    env: Mapping[str, str]
+    cwd: str
+
+    @property
+    def uses_compat(self) -> bool:
+        libcuda = first_libcuda(self.tree, self.env.get(LIBRARY_PATH))
+        return libcuda is not None and compat_at(self.tree, libcuda) is not None
+
+
+def run_startup(boot: Boot) -> Startup:
+    world, tree, env, cwd = _follow(boot)
+    programs = tuple(dict.fromkeys(each.command.argv for each in _by_rank(world) if each.is_program))
+    library_path = env.get(LIBRARY_PATH, "")
+    doubts = list(world.doubts)
+    if world.undecided_path and not is_known(library_path):
+        doubts.append(world.undecided_path)
+    steps = list(world.steps)
+    guards_compat = world.probe_ran or (world.asked_about_driver and _guards_compat(boot))
+    if guards_compat and not world.probe_ran:
+        steps.append("the start-up script turns compat on only where the host's driver is older")
+    return Startup(
+        tree=boot.tree if tree.root is boot.tree.root else tree,
+        env=env,
+        cwd=cwd,
+        programs=programs,
+        steps=tuple(steps),
+        added_entries={entry: by for entry, by in world.added_entries.items() if entry in entries_of(library_path)},
+        ngc_probe=_probe_state(world, bool(programs)),
+        guards_compat=guards_compat,
+        assumes=tuple(world.assumes),
+        doubts=tuple(doubts),
+    )
+
+
+def _follow(boot: Boot) -> _Handover:
+    world = StartupWorld(boot)
+    outcome = run(world, boot.argv, boot.env, boot.cwd)
+    if outcome.status and not any(each.command.final for each in world.started_commands):
+        # It gave up, as scripts do over a variable or a volume that only the real launch supplies.
+        world = StartupWorld(boot, failures_end_scripts=False)
+        outcome = run(world, boot.argv, boot.env, boot.cwd)
+        if any(each.is_program and each.command.name != "nvidia-smi" for each in world.started_commands):
+            world.assumes["the launch gives the start-up script whatever it checks for, so that it goes on"] = None
+    ranked = _by_rank(world)
+    if not ranked:
+        return _Handover(world, world.tree.freeze(), outcome.exports or boot.env, boot.cwd)
+    first = ranked[0]
+    rivals = [each.command for each in ranked[1:] if each.is_program and _is_rival(each.command, first.command)]
+    return _Handover(world, first.tree, _joined_env(world, first.command, rivals), first.command.cwd)
+
+
+def _by_rank(world: StartupWorld) -> list[Started]:
+    """Programs before utilities, one that is exec'd before any other, and else the last one first."""
+    latest_first = reversed(world.started_commands)
+    return sorted(latest_first, key=lambda each: (not each.is_program, not each.command.final))
+
+
+def _is_rival(other: Command, chosen: Command) -> bool:
+    """Whether `other` may be started in place of `chosen`, on another branch of the script."""
+    return not other.certain and other.final == chosen.final and not other.captured
+
+
+def _joined_env(world: StartupWorld, chosen: Command, rivals: list[Command]) -> Mapping[str, str]:
+    env = dict(chosen.env)
+    for rival in rivals:
+        for name in {**env, **rival.env}:
+            if env.get(name) != rival.env.get(name):
+                env[name] = world.join(name, env.get(name), rival.env.get(name)) or ""
+    return env
+
+
+def _guards_compat(boot: Boot) -> bool:
+    """Whatever its wording, a script guards compat if it turns it on for an old host and not for a new one."""
+    on_new = _follow(boot._replace(driver=_NEWEST, compat_works=lambda _: False))
+    on_old = _follow(boot._replace(driver=_OLDEST, compat_works=lambda _: True))
+    return on_old.uses_compat and not on_new.uses_compat
+
+
+def _probe_state(world: StartupWorld, has_program: bool) -> Literal["absent", "ran", "skipped", "unsure"]:
+    if world.probe is None:
+        return "absent"
+    if world.probe_ran:
+        return "ran"
+    return "unsure" if world.may_have_probed or (world.started_commands and not has_program) else "skipped"
