@@ -2,6 +2,7 @@
 
 import typer
 
+from imagelint.checks.stack import stack_of
 from imagelint.cli import flags
 from imagelint.cli.output import Outputs, output_flags
 from imagelint.image import snapshot
@@ -9,7 +10,6 @@ from imagelint.project.linting import secrets_of
 from imagelint.project.options import Hosts, Launching, Reading
 from imagelint.project.subjects import only_subject
 from imagelint.report import inventory
-from imagelint.workloads.stack import describe_stack
 
 
 @flags.with_flags(reading=flags.reading_flags, outputs=output_flags(("text", "json")))
@@ -25,7 +25,7 @@ def inspect(name: flags.Input, *, reading: Reading, outputs: Outputs) -> None:
     """
     outputs.protect([name])
     subject = only_subject(name, flags.make_options(Hosts(), Launching(), reading))
-    held = inventory.take(name, subject.image, describe_stack(subject.image), secrets_of(subject))
+    held = inventory.take(name, subject.image, stack_of(subject.image), secrets_of(subject))
 
     def render(format_name: str, colour: bool) -> str:
         if format_name == "text":

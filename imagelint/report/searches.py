@@ -80,11 +80,13 @@ def _search(trace: Trace, colour: bool) -> Iterator[str]:
     rows = [[_SOURCES.get(step.source, step.source), step.path or step.entry, step.outcome] for step in trace.steps]
     for row, step in zip(columns(rows, "    "), trace.steps, strict=True):
         yield row.removesuffix(step.outcome) + paint(step.outcome, _STYLES.get(step.outcome, "dim"), colour)
+    unseen = any(step.outcome == "unknown" for step in trace.steps)
+    if unseen:
+        yield "    = unknown: a place that could not be seen may hold it"
     if trace.path:
         place = wording.origin_place(trace.origin) + (" (base)" if trace.origin.inherited else "")
         about = ", ".join(filter(None, (trace.description, place and f"from {place}")))
-        yield f"    = {'stops at' if trace.error else 'loads'} {trace.path}" + (f": {about}" if about else "")
-    if any(step.outcome == "unknown" for step in trace.steps):
-        yield "    = unknown: a place that could not be seen may hold it"
-    elif trace.error:
+        verb = ("otherwise it " if unseen else "") + ("stops at" if trace.error else "loads")
+        yield f"    = {verb} {trace.path}" + (f": {about}" if about else "")
+    if trace.error and not unseen:
         yield f"    = you would see: {trace.error}"

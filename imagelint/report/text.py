@@ -60,15 +60,16 @@ def _blocks(results: Sequence[Result], colour: bool) -> Iterator[str]:
         yield "\n".join([paint(f"{wording.title(first)} holds", "bold", colour), *_stack(first.stack)])
     told: set[Finding] = set()
     said: set[str] = set()
-    for result in results:
-        yield from (render_finding(each, colour, result.input) for each in result.findings if each not in told)
-        told.update(result.findings)
-        background = [each for each in _background(result) if each not in said]
+    # Targets that differ in nothing but their summary share one block.
+    for (findings, remarks), group in groupby(results, key=lambda each: (each.findings, wording.remarks(each))):
+        alike = list(group)
+        yield from (render_finding(each, colour, first.input) for each in findings if each not in told)
+        told.update(findings)
+        background = wording.unique(line for each in alike for line in _background(each) if line not in said)
         said.update(background)
-        lines = [paint(wording.summary(result), result.verdict, colour)]
-        lines += _notes(wording.remarks(result), " ", colour)
-        lines += [paint(f"  = {each}", "dim", colour) for each in background]
-        yield "\n".join(lines)
+        lines = [paint(wording.summary(each), each.verdict, colour) for each in alike]
+        lines += _notes(remarks, " ", colour)
+        yield "\n".join(lines + [paint(f"  = {each}", "dim", colour) for each in background])
 
 
 def _digest(result: Result) -> str:
@@ -104,7 +105,9 @@ def _where(finding: Finding, name: str) -> str:
     parts += [wording.place(finding), "in the base image" if origin.inherited else ""]
     if origin.file and origin.layer_number:
         parts.append(f"layer {origin.layer_number}")
-    if finding.path and not origin.file:
+    if origin.instruction and not origin.file and not origin.layer_number:
+        parts.append("in its configuration")
+    elif finding.path and not origin.file:
         parts.append(finding.path)
     return ", ".join(filter(None, parts))
 

@@ -8,7 +8,8 @@ from imagelint.image.origin import Origin
 from imagelint.results import Component, DriverSupport, Finding, Result
 from imagelint.target import Target
 
-_VERDICTS = {"fails": "fails on", "at-risk": "is at risk on", "works": "works on", "unknown": "is unknown on"}
+_VERDICTS = {"fails": "fails", "at-risk": "is at risk", "works": "works", "unknown": "cannot be judged"}
+_ON_DRIVERS = {"works": "works", "at-risk": "at risk", "unknown": "not known", "fails": "fails"}
 _SOURCES = {
     "catalogue": "the catalogue's entry for",
     "daemon": "the daemon at",
@@ -45,10 +46,12 @@ def summary(result: Result) -> str:
     counts = [counted(severities.count(each), each) for each in ("error", "warning", "note") if each in severities]
     if result.suppressed:
         counts.append(f"{len(result.suppressed)} suppressed")
-    where = host(result.target)
+    verdict = f"{_VERDICTS[result.verdict]} on {host(result.target)}"
     if result.verdict == "fails" and result.target.driver is None:
-        where = f"every driver, {where}"
-    return f"{title(result)} {_VERDICTS[result.verdict]} {where}" + (f": {', '.join(counts)}" if counts else "")
+        verdict += ", with any driver"
+    elif driver_ranges(result.drivers):
+        verdict = f"on {host(result.target)}, by driver"
+    return f"{title(result)} {verdict}" + (f": {', '.join(counts)}" if counts else "")
 
 
 def place(finding: Finding) -> str:
@@ -77,17 +80,16 @@ def remarks(result: Result) -> list[str]:
 def driver_ranges(drivers: Sequence[DriverSupport]) -> list[str]:
     """Such as "works on drivers 550 and newer": one line for each verdict and way, the best first."""
     ordered = sorted(drivers)
-    if len({each.verdict for each in ordered}) == 1 and ordered[0].verdict in ("fails", "unknown"):
-        return [] if ordered[0].verdict == "unknown" else ["fails on every known driver"]
+    if {each.verdict for each in ordered} in ({"fails"}, {"unknown"}):
+        return []
     spans: dict[tuple[str, str], list[str]] = {}
     for way, group in groupby(ordered, key=lambda each: (each.verdict, each.through)):
         run = list(group)
         spans.setdefault(way, []).append(_span(run, oldest=run[0] is ordered[0], newest=run[-1] is ordered[-1]))
-    best_first = ("works", "at-risk", "unknown", "fails")
     return [
-        f"{_VERDICTS[verdict]} driver{'' if ''.join(each).isdigit() and len(each) == 1 else 's'} {', '.join(each)}"
-        + (f", through {through}" if through and verdict != "fails" else "")
-        for wanted in best_first
+        f"{words} on {'driver' if len(each) == 1 and each[0].isdigit() else 'drivers'} {', '.join(each)}"
+        + (f", through {through}" if through else "")
+        for wanted, words in _ON_DRIVERS.items()
         for (verdict, through), each in sorted(spans.items())
         if verdict == wanted
     ]
@@ -97,7 +99,7 @@ def _span(run: Sequence[DriverSupport], *, oldest: bool, newest: bool) -> str:
     first, last = run[0].branch, run[-1].branch
     if oldest and not newest and run[0].verdict == "fails":
         return f"{last} and older"
-    if newest and not oldest:
+    if newest:
         return f"{first} and newer"
     return str(first) if first == last else f"{first} to {last}"
 
@@ -116,7 +118,8 @@ def component_name(component: Component) -> str:
 
 
 def shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 4]} ..."
+    """The middle goes, as what was added to a path stands at one of its ends."""
+    return text if len(text) <= width else f"{text[: width // 2 - 2]} ... {text[3 - width // 2 :]}"
 
 
 def unique(texts: Iterable[str]) -> list[str]:

@@ -71,7 +71,7 @@ def test_without_a_driver_it_shows_the_stack_and_the_drivers():
 app holds
   toolkit  CUDA 12.4.1
 
-app is unknown on toolkit
+app on toolkit, by driver
   = works on drivers 550 and newer
   = fails on drivers 470 and older
   = unknown: no driver was declared; give --driver
