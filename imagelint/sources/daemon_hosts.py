@@ -73,7 +73,7 @@ def _chosen() -> Endpoint | None:
         # The SDK would go on to the default socket, and so to another daemon than the one meant.
         which = f"{name}, which DOCKER_CONTEXT names," if name else "that is in use"
         raise InputError(f"the Docker context {which} does not exist; `docker context ls` lists those that do")
-    if context.name == "default":
+    if context.name == "default" or not context.Host:
         return None
     return Endpoint(context.Host, f"the Docker context {context.name}", context.TLSConfig)
 

@@ -35,7 +35,7 @@ class Reference(NamedTuple):
     @property
     def name(self) -> str:
         """Without tag or digest, and as short as `docker images` shows it: "ubuntu", "nvcr.io/nvidia/pytorch"."""
-        if self.registry != DOCKER_HUB:
+        if self.registry != DOCKER_HUB or _names_host(self.repository.partition("/")[0]):
             return f"{self.registry}/{self.repository}"
         short = self.repository.removeprefix("library/")
         return self.repository if "/" in short else short
@@ -72,7 +72,11 @@ def repository_of(text: str) -> str:
 
 
 def canonical_registry(host: str) -> str:
-    return DOCKER_HUB if host.lower() in _HUB_ALIASES else host.lower()
+    lower = host.lower()
+    if lower in _HUB_ALIASES:
+        return DOCKER_HUB
+    # Only its capitals tell `Registry/app` from a user's repository on Docker Hub.
+    return lower if _names_host(lower) else host
 
 
 def is_digest(value: object) -> bool:
@@ -81,9 +85,11 @@ def is_digest(value: object) -> bool:
 
 def _split_registry(name: str) -> tuple[str, str]:
     first, slash, rest = name.partition("/")
-    if slash and ("." in first or ":" in first or first == "localhost" or first != first.lower()):
-        return first, rest
-    return DOCKER_HUB, name
+    return (first, rest) if slash and _names_host(first) else (DOCKER_HUB, name)
+
+
+def _names_host(part: str) -> bool:
+    return "." in part or ":" in part or part == "localhost" or part != part.lower()
 
 
 def _is_host(registry: str) -> bool:

@@ -17,6 +17,8 @@ SEEDED = settings(derandomize=True, deadline=None, database=None)
         ("index.docker.io/python:3", ("docker.io", "library/python", "3", None), "python"),
         ("localhost:5000", ("docker.io", "library/localhost", "5000", None), "localhost"),
         ("my.app:1", ("docker.io", "library/my.app", "1", None), "my.app"),
+        ("Registry/app", ("Registry", "app", None, None), "Registry/app"),
+        ("docker.io/a.b/c", ("docker.io", "a.b/c", None, None), "docker.io/a.b/c"),
         ("localhost/app", ("localhost", "app", None, None), "localhost/app"),
         ("host:5000/a/b__c:T", ("host:5000", "a/b__c", "T", None), "host:5000/a/b__c"),
         ("[::1]:5000/a", ("[::1]:5000", "a", None, None), "[::1]:5000/a"),

@@ -255,3 +255,16 @@ def test_a_private_authority_is_trusted_only_where_it_is_named(certificate, imag
         folder.mkdir(parents=True)
         shutil.copy(certificate[0], folder / "ca.crt")
         assert is_whole(read(name))
+
+
+@pytest.mark.real
+def test_a_client_certificate_is_taken_from_dockers_folder(certificate, image):
+    with FakeRegistry(certificate=certificate, client_certificate=certificate[0]) as server:
+        name, _ = server.push(image)
+        with pytest.raises(InputError, match="cannot be reached"):
+            read(name, ca_file=str(certificate[0]))
+        folder = Path(os.environ["DOCKER_CONFIG"], "certs.d", server.host)
+        folder.mkdir(parents=True)
+        for source, target in zip(certificate, ("client.cert", "client.key"), strict=True):
+            shutil.copy(source, folder / target)
+        assert is_whole(read(name, ca_file=str(certificate[0])))

@@ -58,7 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
 class Server:
     """Answers with `answer`, unless `fail` says otherwise. It listens on a free port, or on `socket_path`."""
 
-    def __init__(self, *, socket_path=None, certificate=None):
+    def __init__(self, *, socket_path=None, certificate=None, client_certificate=None):
         self.requests = []
         self._faults = []
         if socket_path:
@@ -70,6 +70,9 @@ class Server:
         if certificate:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             context.load_cert_chain(*certificate)
+            if client_certificate:
+                context.verify_mode = ssl.CERT_REQUIRED
+                context.load_verify_locations(client_certificate)
             self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         self._server.owner, self._server.daemon_threads = self, True
         # A client that hangs up is no fault of the server's.
