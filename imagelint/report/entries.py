@@ -1,0 +1,98 @@
+"""A report as the flat list that CI systems take. What could not be judged or read is an entry too, never a pass."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from imagelint.report import wording
+from imagelint.results import Finding, Report, Result
+from imagelint.sources.reference import repository_of
+
+UNKNOWN_VERDICT = "unknown-verdict"
+UNREADABLE_INPUT = "unreadable-input"
+
+
+class Entry(NamedTuple):
+    finding: Finding
+    # The input's title, and what became of it on each target where the finding holds.
+    input: str
+    outcomes: tuple[str, ...]
+    # Relative to the repository. For an image with no Dockerfile it is the image's name, without tag or digest.
+    path: str
+    is_file: bool
+    # The same from run to run, whatever lines and digests have moved.
+    fingerprint: str = ""
+
+    @property
+    def line(self) -> int:
+        return self.finding.origin.line or 1
+
+    @property
+    def last_line(self) -> int:
+        return max(self.finding.origin.last_line or 1, self.line)
+
+    @property
+    def text(self) -> str:
+        finding = self.finding
+        where = ", ".join(filter(None, (wording.place(finding), finding.path))) if not finding.origin.file else ""
+        return "\n".join(
+            [finding.message, *([f"in {where}"] if where else []), *wording.details(finding), *self.outcomes]
+        )
+
+
+def entries(report: Report) -> list[Entry]:
+    """A finding that holds on several targets is listed once."""
+    merged: dict[tuple[str, Finding], Entry] = {}
+    identities: Counter[str] = Counter()
+    for entry, owner in _each(report):
+        key = (entry.input, entry.finding)
+        if key in merged:
+            merged[key] = merged[key]._replace(outcomes=merged[key].outcomes + entry.outcomes)
+        else:
+            identity = json.dumps([owner, entry.finding.rule, entry.finding.subject])
+            identities[identity] += 1
+            digest = hashlib.sha256(f"{identity}{identities[identity]}".encode()).hexdigest()
+            merged[key] = entry._replace(fingerprint=digest[:32])
+    return list(merged.values())
+
+
+def findings_and_doubt(result: Result) -> tuple[Finding, ...]:
+    if result.verdict != "unknown":
+        return result.findings
+    remarks = tuple(wording.remarks(result))
+    return (*result.findings, Finding(UNKNOWN_VERDICT, "note", "the verdict is unknown", evidence=remarks))
+
+
+def _each(report: Report) -> Iterator[tuple[Entry, str]]:
+    """Each entry, with a lasting name for its input."""
+    for error in report.errors:
+        finding = Finding(UNREADABLE_INPUT, "error", error.message)
+        is_file = os.path.exists(error.input)
+        path = _in_repository(error.input) if is_file else _untagged(error.input)
+        yield Entry(finding, error.input, (), path, is_file), path
+    for result in report.results:
+        is_image = result.source is not None and result.source.kind in ("daemon", "registry") and not result.container
+        own_path = _untagged(result.input) if is_image else _in_repository(result.input)
+        for finding in findings_and_doubt(result):
+            file = finding.origin.file
+            path, is_file = (_in_repository(file), True) if file else (own_path, not is_image)
+            entry = Entry(finding, wording.title(result), (wording.summary(result),), path, is_file)
+            yield entry, f"{own_path} {result.container}"
+
+
+def _untagged(name: str) -> str:
+    return repository_of(name.removeprefix("docker://").removeprefix("docker-daemon:")) or "image"
+
+
+def _in_repository(path: str) -> str:
+    """A job may run in a folder below the repository's root. A path outside the repository is left absolute."""
+    root = Path(os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR") or ".").resolve()
+    bare = re.sub(r"^(?:docker-archive|oci-archive|oci):", "", path)
+    folder, name = os.path.split(os.path.abspath(bare))
+    full = Path(os.path.realpath(folder), name)
+    return (full.relative_to(root) if full.is_relative_to(root) else full).as_posix()

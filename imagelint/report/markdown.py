@@ -1,0 +1,40 @@
+"""Markdown for a job summary or a comment: a table of verdicts, then the findings as the terminal shows them."""
+
+import re
+from itertools import groupby
+
+from imagelint.report import text, wording
+from imagelint.report.entries import UNREADABLE_INPUT
+from imagelint.results import Report, Result
+
+
+def render(report: Report) -> str:
+    rows = [f"| {escape(error.input)} | | **could not be read** | |" for error in report.errors]
+    rows += map(_row, report.results)
+    table = "\n".join(["| Input | Target | Verdict | Findings |", "|---|---|---|---|", *rows])
+    blocks = ["## imagelint", table if rows else "There was nothing to lint."]
+    for error in report.errors:
+        blocks += [f"### {escape(error.input)}", _fenced(f"error[{UNREADABLE_INPUT}]: {error.message}\n")]
+    for title, group in groupby(report.results, key=wording.title):
+        results = tuple(group)
+        if any(result.findings or wording.remarks(result) for result in results):
+            blocks += [f"### {escape(title)}", _fenced(text.render(Report(results)))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _row(result: Result) -> str:
+    verdict = result.verdict if result.verdict in ("works", "no-cuda") else f"**{result.verdict}**"
+    findings = wording.unique(f"`{finding.rule}`" for finding in result.findings)
+    if result.suppressed:
+        findings.append(f"{len(result.suppressed)} suppressed")
+    cells = (escape(wording.title(result)), escape(wording.host(result.target)), verdict, ", ".join(findings))
+    return f"| {' | '.join(cells)} |"
+
+
+def escape(words: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.", r"\\\g<0>", words)
+
+
+def _fenced(lines: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", lines))])
+    return f"{fence}text\n{lines}{fence}"
