@@ -1,6 +1,6 @@
 """baked-driver: the image holds its own libcuda or libnvidia-ml outside compat."""
 
-from imagelint.checks.blame import blame, origin_text
+from imagelint.checks.blame import blame
 from imagelint.checks.driver_fit import SYSTEM_MISMATCH, symptom_of
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
@@ -48,7 +48,7 @@ def check(run: Run) -> Faults:
 def _winning(run: Run, fault: Fault, resolution: Resolution, winner: DriverFile) -> Fault:
     host, version, cause = run.host, winner.version, blame(run, resolution)
     library = winner.soname.partition(".so")[0]
-    evidence = (f"{winner.path} is {origin_text(winner.origin)}", cause.reason)
+    evidence = (cause.reason,)
     fault = fault._replace(origin=winner.origin, path=winner.path)
     if version and version.same_release(host.driver):
         return fault._replace(evidence=(*evidence, "it matches this host, so it works until the host is upgraded"))
@@ -60,9 +60,12 @@ def _winning(run: Run, fault: Fault, resolution: Resolution, winner: DriverFile)
         is_old = host.driver.branch < _FIRST_WITH_803
         words = "failed call to cuInit: CUDA_ERROR_NO_DEVICE" if is_old else SYSTEM_MISMATCH
         symptom = symptom_of(run.sessions[0].workload, "mismatch", words)
+    declared = host.declared.text
+    if version and host.declared.version == version.version[:1]:
+        declared = f"another release of {declared}"
     own = f"{library} {version.text}" if version else library
     return fault._replace(
-        message=f"the image's own {own} is loaded, and the host's driver is {host.declared.text}",
+        message=f"the image's own {own} is loaded, and the host's driver is {declared}",
         effect="breaks",
         evidence=evidence,
         symptom=symptom,

@@ -42,15 +42,6 @@ def blame(run: Run, resolution: Resolution) -> Blame:
     return Blame(origin, reason, remedies, unless)
 
 
-def origin_text(origin: Origin) -> str:
-    """Where a file came from, to follow its name in a sentence."""
-    if origin.inherited:
-        return "from the base image"
-    if origin.line is not None:
-        return f"from line {origin.line}"
-    return f"from layer {origin.layer_number}" if origin.layer_number else "in the image"
-
-
 def _listing(run: Run, step: Step) -> tuple[str, Origin, tuple[Remedy, ...]]:
     """How the winner's folder came to be searched, the origin of that, and how to undo it."""
     tree = run.process.tree

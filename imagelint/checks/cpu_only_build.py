@@ -1,5 +1,6 @@
 """cpu-only-build: a GPU is asked for, a framework is a CPU build, and nothing else uses the GPU."""
 
+from imagelint.checks.driver_fit import FLOATING
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
 
@@ -31,5 +32,5 @@ def check(run: Run) -> Faults:
         tuple(evidence),
         dict(workload.symptoms).get("cpu-only", "no error; it runs on the CPU"),
         (Remedy(cure or f"install a CUDA build of {workload.name}"),),
-        unless or ("a later release could take its place at the next build" if workload.floating else None),
+        unless or (FLOATING if workload.floating else None),
     )

@@ -13,6 +13,7 @@ from imagelint.workloads.model import Workload
 INSUFFICIENT_DRIVER = "CUDA driver version is insufficient for CUDA runtime version (error 35)"
 UNSUPPORTED_PTX = "the provided PTX was compiled with an unsupported toolchain (error 222)"
 SYSTEM_MISMATCH = "system has unsupported display driver / cuda driver combination (error 803)"
+STUB_LIBRARY = "CUDA driver is a stub library (error 34)"
 NO_DRIVER = "libcuda.so.1: cannot open shared object file: No such file or directory"
 
 FLOATING = "a later release could take its place at the next build"
@@ -52,7 +53,11 @@ def symptom_of(workload: Workload, kind: str, default: str, **values: str) -> st
 
 def needs_text(workload: Workload) -> str:
     cuda = cuda_text(workload.cuda or workload.ptx_cuda)
-    return f"the image has CUDA {cuda}" if workload.kind == "toolkit" else f"{workload.label} is built for CUDA {cuda}"
+    return (
+        f"the image has CUDA {cuda}"
+        if workload.kind == "toolkit" or not workload.cuda
+        else f"{workload.label} is built for CUDA {cuda}"
+    )
 
 
 def offers_text(run: Run, use: DriverUse) -> str:
@@ -84,6 +89,9 @@ def older_build(workload: Workload, driver: Driver, *, any_minor: bool = False) 
     cuda = f"CUDA {major if any_minor and major >= 11 else dotted(driver.cuda)} or older"
     if workload.kind == "toolkit" or not workload.cuda:
         return f"use a base image with {cuda}"
+    cure = dict(workload.cures).get("driver-too-old")
+    if cure:
+        return cure.replace("{cuda}", dotted(driver.cuda)).replace("{cu}", "".join(map(str, driver.cuda)))
     return f"use a build of {workload.name} for {cuda}"
 
 

@@ -1,7 +1,7 @@
 """driver-unreachable: the host's libcuda is not on the search path."""
 
 from imagelint.checks.blame import blame
-from imagelint.checks.driver_fit import NO_DRIVER, symptom_of
+from imagelint.checks.driver_fit import STUB_LIBRARY, SYSTEM_MISMATCH, symptom_of
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.library_path import settings, with_entry
 from imagelint.checks.run import Run
@@ -9,6 +9,7 @@ from imagelint.container.driver_files import capability_of
 from imagelint.container.loader import Resolution, split_search_path
 from imagelint.image.ldconfig import configured_directories
 from imagelint.results import Doubt
+from imagelint.unknown import is_known
 from imagelint.workloads.model import Workload
 
 
@@ -29,6 +30,24 @@ def check(run: Run) -> Faults:
             elif not _is_searched(run, directory):
                 yield _off_the_path(run, session.workload, resolution, directory)
             return
+    yield from _program_off_the_path(run)
+
+
+def _program_off_the_path(run: Run) -> Faults:
+    folder, path = run.container.program_directory, run.startup.env.get("PATH")
+    is_started = bool(run.startup.programs) and run.startup.programs[0][0] == "nvidia-smi"
+    if not (is_started and folder and path and is_known(path)) or run.host.mode not in ("gke", "vertex"):
+        return
+    if not any(run.process.tree.exists(f"{each}/nvidia-smi") for each in path.split(":")):
+        remedy = Remedy(f"ENV PATH=${{PATH}}:{folder}", run.setup.with_env("PATH", f"{path}:{folder}"))
+        yield Fault(
+            f"the host mounts nvidia-smi in {folder}, which is not on PATH",
+            "nvidia-smi",
+            "breaks",
+            run.setup.origin_of("PATH"),
+            symptom='exec: "nvidia-smi": executable file not found in $PATH',
+            remedies=(remedy,),
+        )
 
 
 def _is_served(run: Run, resolution: Resolution) -> bool:
@@ -62,9 +81,10 @@ def _off_the_path(run: Run, workload: Workload, resolution: Resolution, director
         evidence.append("this LD_LIBRARY_PATH does not name that folder")
     if any(each.directory == directory for each in configured_directories(run.image.tree)):
         evidence.append("ld.so.conf lists it, but it was empty when ld.so.cache was built")
-    symptom = symptom_of(workload, "no-driver", NO_DRIVER.replace("libcuda.so.1", resolution.name))
-    if resolution.real_path:
-        evidence.append(f"the search ends at the image's {resolution.real_path} instead")
+    symptom = symptom_of(workload, "no-driver", resolution.error or "")
+    if file := run.driver_file(resolution):
+        evidence.append(f"the search ends at the image's {file.path} instead")
+        symptom = resolution.error or (STUB_LIBRARY if file.kind == "stub" else SYSTEM_MISMATCH)
     message = f"the host's {resolution.name} is not on the library search path"
     return Fault(message, "libcuda", "breaks", origin, None, tuple(evidence), symptom, (_fix(run, directory),))
 

@@ -13,6 +13,7 @@ _ENTRYPOINTS = (
     "/opt/tritonserver/nvidia_entrypoint.sh",
 )
 _PLAIN_SH = "a stock `sh -c` reads no start-up file, but whether NGC's does is not known"
+_UNSEEN = "any bash that starts before the program runs the script too, and what starts it was not seen"
 
 
 def check(run: Run) -> Faults:
@@ -31,8 +32,12 @@ def check(run: Run) -> Faults:
     message = f"{who} {'may skip' if probe == 'unsure' else 'skips'} the script that turns on forward compatibility"
     cured = cured_by_compat(run, run.setup.wrapped_in(script))
     if not cured:
-        evidence = ("that changes nothing on this driver, but it does on an older one that compat would serve",)
-        yield Fault(message, "entrypoint", "note", origin, script, evidence, remedies=remedies)
+        if run.has_driver:
+            evidence = ("that changes nothing on this driver, but it does on an older one that compat would serve",)
+            yield Fault(message, "entrypoint", "note", origin, script, evidence, remedies=remedies)
+        else:
+            evidence = ("a host whose driver is older than the image's CUDA then gets no help from compat",)
+            yield Fault(message, "entrypoint", "warning", origin, script, evidence, remedies=remedies)
         return
     shortfall, compat = cured
     version = compat.version.text if compat.version else "own"
@@ -45,7 +50,9 @@ def check(run: Run) -> Faults:
         reasons.append(f"{late} stands after the host's folder on LD_LIBRARY_PATH, and so does nothing")
     if run.setup.env.get("CUDA_DRIVER_VERSION") == version:
         reasons.append(f"CUDA_DRIVER_VERSION={version} names the image's compat driver, not the host's")
-    unless = _PLAIN_SH if probe == "unsure" else run.container.shell_may_run or shortfall.unless
+    unless = run.container.shell_may_run or shortfall.unless
+    if probe == "unsure":
+        unless = _PLAIN_SH if argv and argv[0].rpartition("/")[2] == "sh" else _UNSEEN
     yield Fault(
         message, "entrypoint", "breaks", origin, script, tuple(reasons), shortfall.symptom, remedies, unless, True
     )

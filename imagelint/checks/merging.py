@@ -77,9 +77,9 @@ def _on_every_driver(faults: dict[Host, Fault], outcomes: dict[Host, Outcome]) -
 def _depends_on_driver(key: Key, harmless: Fault, breaking: dict[Host, Fault]) -> Finding:
     """With no driver declared: a fault that is there on every host, and breaks some."""
     branches = sorted({host.driver.branch for host in breaking})
-    listed = ", ".join(map(str, branches)) if len(branches) < 7 else "most branches"
+    where = f"driver {', '.join(map(str, branches))}" if len(branches) < 7 else "most drivers"
     example = list(breaking.values())[-1]
-    fault = harmless._replace(evidence=(f"it breaks on driver {listed}",), symptom=example.symptom)
+    fault = harmless._replace(evidence=(f"it breaks on {where}",), symptom=example.symptom)
     return finding(key[0], fault, "warning")
 
 

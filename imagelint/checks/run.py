@@ -55,6 +55,8 @@ class Run:
         self.image, self.launch, self.host = setup.image, setup.launch, setup.host
         self.process = start(setup)
         self.container, self.startup = self.process.container, self.process.startup
+        # Whether the target declares a driver; if not, this host is one of all that there are.
+        self.has_driver = inquiry.has_driver
         self._inquiry = inquiry
         inquiry.runs[setup.host, setup.changes] = self
 
@@ -72,7 +74,7 @@ class Run:
     def sessions(self) -> tuple[Session, ...]:
         """The workloads that use the GPU, loaded. Empty if nothing uses or asks for one."""
         workloads = tuple(workload for workload in self.workloads if not workload.cpu_only)
-        if self.may_be_for_cpu and not self._inquiry.has_driver:
+        if self.may_be_for_cpu and not self.has_driver:
             workloads = ()
         if not workloads and (self.gpu_request or self._holds_driver):
             workloads = (Workload(UNSEEN_WORKLOAD, None, "program", self.image.origin),)

@@ -17,7 +17,7 @@ _KINDS: dict[str, Literal["compat", "driver", "stub", "placeholder"]] = {
 }
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=2)
 def stack_of(image: Image) -> tuple[Component, ...]:
     return (*describe_stack(image), *(_component(file) for file in driver_files(image) if file.kind in _KINDS))
 

@@ -1,14 +1,12 @@
 """stub-loaded: a link-time stub wins at run time."""
 
 from imagelint.checks.blame import blame
-from imagelint.checks.driver_fit import symptom_of
+from imagelint.checks.driver_fit import STUB_LIBRARY, symptom_of
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
 from imagelint.container.driver_files import capability_of
 from imagelint.quoting import shell_words
 from imagelint.workloads.libraries import is_cuda_library
-
-_STUB_LIBRARY = "CUDA driver is a stub library (error 34)"
 
 
 def check(run: Run) -> Faults:
@@ -39,7 +37,7 @@ def check(run: Run) -> Faults:
                     cause.origin,
                     resolution.real_path,
                     tuple(evidence),
-                    symptom_of(session.workload, "stub", _STUB_LIBRARY) if stem == "libcuda" else None,
+                    symptom_of(session.workload, "stub", STUB_LIBRARY) if stem == "libcuda" else None,
                     cause.remedies,
                     cause.unless,
                 )

@@ -14,7 +14,7 @@ from imagelint.versions import dotted
 _DRIVER_KINDS = {
     "host": "the host's driver",
     "compat": "the image's compat driver",
-    "image": "a driver baked into the image",
+    "image": "the image's own driver",
     "stub": "a link-time stub",
     "empty": "an empty file",
     "unknown": "not a library that can be read",

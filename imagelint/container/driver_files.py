@@ -71,7 +71,7 @@ def classify(tree: FileTree, path: str, file: File) -> DriverFile:
     return DriverFile(kind, path, soname, file.origin, version, note)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=2)
 def driver_files(image: Image) -> tuple[DriverFile, ...]:
     """Every libcuda and libnvidia-ml that the image itself holds for its own architecture."""
     return tuple(

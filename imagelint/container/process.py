@@ -1,5 +1,6 @@
 """`start()`: from a Setup to the process that would load CUDA."""
 
+from functools import partial
 from typing import NamedTuple
 
 from imagelint.container.boot import Boot, Startup
@@ -42,6 +43,7 @@ def start(setup: Setup) -> Process:
     container = Container(setup, _root(setup), env)
     prepare(container)
     tree = container.tree.freeze()
+    why_unseen = partial(_why_unseen, setup=setup)
     boot = Boot(
         tree=tree,
         env=container.env,
@@ -52,10 +54,13 @@ def start(setup: Setup) -> Process:
         read_only=container.read_only,
         driver=setup.host.driver.text if container.has_kernel_module else None,
         compat_works=lambda path: _compat_works(tree, path, setup),
+        why_unseen=why_unseen,
+        is_predicted=image.source.kind in ("dockerfile", "catalogue"),
+        env_is_partial=setup.env_is_partial,
     )
     startup = run_startup(boot)
     library_path = startup.env.get(LIBRARY_PATH, "")
-    loader = Loader(startup.tree, image.machine, library_path, startup.cwd, lambda path: _why_unseen(path, setup))
+    loader = Loader(startup.tree, image.machine, library_path, startup.cwd, why_unseen)
     return Process(container, startup, loader)
 
 

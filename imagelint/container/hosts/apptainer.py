@@ -12,6 +12,7 @@ def prepare_run(container: Container) -> None:
     container.is_root = False
     container.read_only = True
     container.mount_driver(DRIVER_DIRECTORY, driver_sonames(), links=True)
+    container.mount_nvidia_smi()
     cache = container.tree.file(CACHE)
     if cache and cache.cache and not container.env.get("LD_LIBRARY_PATH"):
         directories = dict.fromkeys(posixpath.dirname(entry.path) for entry in cache.cache)

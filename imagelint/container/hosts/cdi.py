@@ -15,6 +15,7 @@ def prepare(container: Container) -> None:
     # Libraries keep their path on the host, which is taken to be laid out as the image is.
     directory = library_directory(tree, container.machine)
     container.mount_driver(directory, driver_sonames(), links=host.toolkit_has("cdi_forces_links"))
+    container.mount_nvidia_smi()
     tree.put(f"{directory}/libcuda.so", Link(HOST, LIBCUDA))
     if host.toolkit_has("compat_hook") and _hook_enables_compat(container):
         container.compat_enabled = True

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from imagelint.container.driver_files import HOST
+from imagelint.container.driver_files import HOST, LIBNVML
 from imagelint.container.requirements import Unmet
 from imagelint.container.setup import Setup
 from imagelint.image.elf import Elf
@@ -36,6 +36,7 @@ class Container:
         self.has_kernel_module = True
         # Where the host's libraries are; None if it injects none.
         self.driver_directory: str | None = None
+        self.program_directory: str | None = None
         # The capabilities that were granted; None on a host that injects everything.
         self.capabilities: frozenset[str] | None = None
         # The host turned compat on by itself.
@@ -70,6 +71,12 @@ class Container:
                 entries[soname] = Link(HOST, name)
                 entries[soname.rpartition(".")[0]] = Link(HOST, soname)
         self.steps.append(f"the host mounts its driver in {directory}")
+
+    def mount_nvidia_smi(self, directory: str = "/usr/bin") -> None:
+        if self.capabilities is None or "utility" in self.capabilities:
+            self.program_directory = directory
+            program = Elf(self.machine, is_library=False, needed=(LIBNVML,))
+            self.tree.put(f"{directory}/nvidia-smi", File(HOST, executable=True, elf=program))
 
     def versioned_name(self, soname: str) -> str:
         return f"{soname.rpartition('.')[0]}.{self.host.driver.text}"

@@ -67,6 +67,7 @@ def inject(container: Container, compat_mode: CompatMode) -> None:
     targets = [f"{directory}/{container.versioned_name(soname)}" for soname in sonames]
     refuse_links(container, targets)
     container.mount_driver(directory, sonames)
+    container.mount_nvidia_smi()
     first = [directory]
     if LIBCUDA in sonames:
         if not tree.find(f"{directory}/libcuda.so", follow=False):

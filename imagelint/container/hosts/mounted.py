@@ -11,6 +11,7 @@ DRIVER_DIRECTORY = f"{MOUNT}/lib64"
 def prepare(container: Container) -> None:
     container.tree.put(container.tree.real_path(MOUNT), Directory(HOST))
     container.mount_driver(DRIVER_DIRECTORY, driver_sonames(), links=True)
+    container.mount_nvidia_smi(f"{MOUNT}/bin")
 
 
 def prepare_cloud_run(container: Container) -> None:

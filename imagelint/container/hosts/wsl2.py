@@ -16,6 +16,7 @@ def prepare(container: Container) -> None:
     legacy.refuse_links(container, [f"{directory}/{soname}" for soname in sonames])
     for soname in sonames:
         tree.put(f"{directory}/{soname}", container.host_file(soname))
+    container.mount_nvidia_smi()
     if LIBCUDA in sonames and not tree.find(f"{directory}/libcuda.so", follow=False):
         tree.put(f"{directory}/libcuda.so", Link(HOST, LIBCUDA))
     run_ldconfig(tree, container.machine, [directory], origin=HOST)
