@@ -4,10 +4,11 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from imagelint.dockerfile import architectures, python_builds
-from imagelint.dockerfile.arguments import operands, option
 from imagelint.dockerfile.device_builds import add_build, ggml_libraries, toolkit_version, wants_ggml_cuda
+from imagelint.dockerfile.installers.words import split_words
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.model import CudaBuild, Remark
@@ -18,16 +19,17 @@ _FLAG_VARIABLES = (
     *("CMAKE_ARGS", "CUDAARCHS", "CUDAFLAGS", "GGML_CUDA", "LLAMA_CUBLAS", "LLAMA_CUDA", "NVCCFLAGS"),
     *("NVCC_APPEND_FLAGS", "NVCC_GENCODE", "NVCC_PREPEND_FLAGS"),
 )
+_CONFIGURERS = ("autogen.pl", "autogen.sh", "config", "configure", "Configure")
 _COMPILER = re.compile(r"(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|gfortran|mpicc|mpicxx|rustc)(-[0-9]+)?")
 _ORDINARY_TARGETS = re.compile(r"all|(alt)?install(-strip)?|(dist)?clean|check|tests?|[0-9\0]+|.*=.*", re.DOTALL)
-_MAKE_VALUES = ("-C", "--directory", "-f", "--file")
+_SOURCE_FILE = re.compile(r"[^-].*\.(cu|c|cc|cpp|cxx|o|rs|f|f90)")
 
 
 def follow(stage: Stage, call: Call, *, is_guarded: bool) -> bool:
     """Apply `call` if it is part of a build from source. True if that accounts for all that it does."""
     name = posixpath.basename(call.argv[0])
     settings = (*(f"{key}={call.env[key]}" for key in _FLAG_VARIABLES if key in call.env), *call.argv[1:])
-    is_configure = name in ("configure", "autogen.sh", "bootstrap", "meson") or (
+    is_configure = name in _CONFIGURERS or (
         name == "cmake" and not {"--build", "--install", "--version", "-E"}.intersection(call.argv)
     )
     if is_configure or name in ("nvcc", "make") or python_builds.builds_from_source(call):
@@ -45,7 +47,7 @@ def follow(stage: Stage, call: Call, *, is_guarded: bool) -> bool:
     if name in ("cargo", "go"):
         _build_crate(stage, call)
         return True
-    return python_builds.follow(stage, call, settings)
+    return python_builds.follow(stage, call, " ".join(settings))
 
 
 def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
@@ -63,10 +65,11 @@ def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
 
 def _make(stage: Stage, call: Call, settings: tuple[str, ...]) -> bool:
     name = posixpath.basename(call.argv[0])
-    targets = operands(call.argv, _MAKE_VALUES) if name != "cmake" else []
+    words = split_words(call.argv[1:] if name != "cmake" else (), ("-C", "--directory", "-f", "--file"))
+    targets = words.operands
     if targets and all(target.endswith("clean") for target in targets):
         return True
-    folder = absolute(option(call.argv, "-C", "--directory") or "", call.cwd)
+    folder = absolute(words.value("-C", "--directory") or "", call.cwd)
     settings = (*stage.configured, *settings)
     text = " ".join(settings)
     outputs = [folder]
@@ -81,7 +84,7 @@ def _make(stage: Stage, call: Call, settings: tuple[str, ...]) -> bool:
     code = architectures.from_flags(text)
     if code is None:
         code = architectures.from_torch_list(python_builds.own_arch_list(stage, call) or "")
-    if "--install" in call.argv or (stage.configured and targets == ["install"]):
+    if "--install" in call.argv or (stage.configured and targets == ("install",)):
         _extend_outputs(stage, folder, outputs)
     if "--install" not in call.argv and (code is not None or wants_ggml_cuda(text)):
         project = posixpath.basename(re.sub(r"/_?build[^/]*$", "", folder)) or "the program"
@@ -96,10 +99,9 @@ def _extend_outputs(stage: Stage, folder: str, outputs: list[str]) -> None:
 
 
 def _compile(stage: Stage, call: Call, settings: tuple[str, ...], *, is_cuda: bool) -> None:
-    sources = [word for word in operands(call.argv, ("-o",)) if "." in word]
-    if not sources:
+    if not any(map(_SOURCE_FILE.fullmatch, call.argv[1:])):
         return
-    output = absolute(option(call.argv, "-o", "--output-file") or "a.out", call.cwd)
+    output = absolute(dict(pairwise(call.argv)).get("-o", "a.out"), call.cwd)
     stage.cannot_see(output, f"{posixpath.basename(output)} is compiled", call.origin)
     if is_cuda:
         libraries = [word[2:] for word in call.argv if word.startswith("-l") and word != "-lcudart"]
@@ -114,14 +116,17 @@ def _build_crate(stage: Stage, call: Call) -> None:
     is_local = "build" in call.argv or "--path" in call.argv
     if is_local and toolkit_version(stage, call) and any("cuda" in word for word in call.argv[1:]):
         code = architectures.from_capability(call.env.get("CUDA_COMPUTE_CAP", ""))
-        add_build(stage, call, option(call.argv, "--bin") or "the program", code or (), [folder])
+        add_build(
+            stage, call, split_words(call.argv[1:], ("--bin",)).value("--bin") or "the program", code or (), [folder]
+        )
     stage.cannot_see(folder, f"what `{posixpath.basename(call.argv[0])}` builds cannot be predicted", call.origin)
 
 
 def _preset_settings(call: Call) -> Iterator[str]:
     """The variables of `cmake --preset NAME`, those that it inherits first."""
-    name = option(call.argv, "--preset")
-    text = name and call.read(absolute("CMakePresets.json", absolute(option(call.argv, "-S") or "", call.cwd)))
+    words = split_words(call.argv[1:], ("--preset", "-B", "-D", "-G", "-S"))
+    name = words.value("--preset")
+    text = name and call.read(absolute("CMakePresets.json", absolute(words.value("-S") or "", call.cwd)))
     try:
         presets = {preset["name"]: preset for preset in json.loads(text or "")["configurePresets"]}
         chain, pending = [], [name]

@@ -11,9 +11,10 @@ from typing import Any
 
 from imagelint.decoding import decode
 from imagelint.dockerfile.dockerignore import Dockerignore, Match
+from imagelint.dockerfile.paths import moved
 from imagelint.image.nodes import Directory, File, Link, Node
 from imagelint.image.origin import NOWHERE, Origin
-from imagelint.image.tree import FileTree, Found
+from imagelint.image.tree import FileTree, Found, TreeEditor
 
 # One COPY lists about this many entries, nearest first. What lies deeper is still read when a step asks for it.
 MAX_COPIED_ENTRIES = 3000
@@ -23,6 +24,7 @@ MAX_CONTEXT_FILE_SIZE = 16 << 20
 _WORTH_OPENING = re.compile(
     r"^[^.]*$|\.so(\.|$)|\.(sh|bash|conf|preload)$|^\.(bash|profile)|^(cud|vers).*\.(h|json|txt)$"
 )
+_IGNORE_FILES = (".dockerignore", ".containerignore")
 _UNOPENED = File()
 
 
@@ -30,7 +32,7 @@ class Context:
     def __init__(self, folder: str, dockerfile: str) -> None:
         self.folder = folder
         self._dockerfile = dockerfile
-        # Each copied entry gets an Origin object of its own, which follows it through `mv`, `chmod` and later
+        # Each copied entry gets an Origin object of its own, which follows it through `chmod` and later
         # stages. Its identity leads back here, to the entry's path in the context.
         self._taken: dict[int, tuple[Origin, str]] = {}
 
@@ -75,6 +77,17 @@ class Context:
         taken = self._taken.get(id(found.node.origin))
         return taken[1] + rest if taken else None
 
+    def follow_copy(self, tree: TreeEditor, source: str, destination: str) -> None:
+        """`cp` and `mv` give their copies a new origin; lead that one back to the context too."""
+        top = tree.find(source) if self._taken else None
+        for path, node in [top, *tree.walk(top.path)] if top else []:
+            taken = self._taken.get(id(node.origin))
+            copy = tree.find(moved(path, top.path, destination)) if top and taken else None
+            if taken and copy and isinstance(copy.node, File):
+                tree.put(copy.path, copy.node._replace(origin=self._remember(copy.node.origin, taken[1])))
+            elif taken and copy and isinstance(copy.node, Directory):
+                tree.open_directory(copy.path).origin = self._remember(copy.node.origin, taken[1])
+
     def read(self, path: str) -> str | None:
         found = self.tree.find(path)
         return _read(self._host(found.path)) if found and isinstance(found.node, File) else None
@@ -94,9 +107,6 @@ class Context:
         from imagelint.sources.files import describe_file
 
         return describe_file(self._host(path), destination, origin)
-
-
-_IGNORE_FILES = (".dockerignore", ".containerignore")
 
 
 class _Listing(dict[str, Node]):

@@ -27,7 +27,14 @@ def toolkit_version(stage: Stage, call: Call) -> Version:
         return ()
     if folder := re.search(r"/cuda-([0-9]+\.[0-9]+)/", found.path):
         return parse_version(folder[1])
-    return parse_version(stage.config.env.get("CUDA_VERSION", ""))[:2] if "/cuda/" in found.path else ()
+    if "/cuda/" in found.path:
+        return parse_version(stage.config.env.get("CUDA_VERSION", ""))[:2]
+    # From conda or the distribution: only the package's record tells.
+    prefix = found.path.rpartition("/bin/")[0]
+    lists = [*stage.tree.glob(f"{prefix}/conda-meta/cuda-nvcc*"), "/var/lib/dpkg/status"]
+    records = (record for file in map(stage.tree.file, lists) if file for record in file.records)
+    compilers = (each for each in records if each.name.startswith(("cuda-nvcc", "nvidia-cuda-toolkit")))
+    return next((parse_version(each.version)[:2] for each in compilers), ())
 
 
 def add_build(

@@ -3,14 +3,16 @@
 import posixpath
 import re
 
-from imagelint.dockerfile.arguments import operands, option
+from imagelint.dockerfile.installers.words import split_words
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.nodes import File
 from imagelint.image.origin import Origin
 from imagelint.unknown import UNKNOWN, is_known
 
-_GIT_CLONE_VALUES = ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--config", "-j", "--jobs", "--filter")
+_CURL_VALUES = ("-o", "--output", "--output-dir", "-A", "-C", "-H", "-X", "-d", "-m", "-u", "-w", "-x")
+_WGET_VALUES = ("-O", "--output-document", "-P", "--directory-prefix", "-T", "-U", "-o", "-t")
+_CLONE_VALUES = ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--config", "-j", "--jobs", "--filter")
 
 
 def file_name(url: str) -> str:
@@ -28,16 +30,15 @@ def download(stage: Stage, url: str, path: str, origin: Origin) -> None:
 
 def fetch(stage: Stage, call: Call) -> str | None:
     """curl and wget. Returns the address if the file goes to standard output."""
-    urls = [word for word in call.argv[1:] if re.match(r"\w+://", word)]
-    urls = urls or [word for word in call.argv[1:] if not is_known(word) or re.match(r"[\w-]+(\.[\w-]+)+/", word)][:1]
     if posixpath.basename(call.argv[0]) == "curl":
-        output = option(call.argv, "-o", "--output", grouped="fsSLkv#O")
-        keeps_name = any(re.fullmatch(r"-[a-zA-Z#]*O[a-zA-Z#]*|--remote-name(-all)?", word) for word in call.argv)
-        output = output or ("" if keeps_name else "-")
-        folder = option(call.argv, "--output-dir")
+        words = split_words(call.argv[1:], _CURL_VALUES)
+        output = words.value("-o", "--output") or ("" if words.has("-O", "--remote-name", "--remote-name-all") else "-")
+        folder = words.value("--output-dir")
     else:
-        output = option(call.argv, "-O", "--output-document", grouped="qcnvNS") or ""
-        folder = None if output else option(call.argv, "-P", "--directory-prefix", grouped="qcnvNS")
+        words = split_words(call.argv[1:], _WGET_VALUES)
+        output = words.value("-O", "--output-document") or ""
+        folder = None if output else words.value("-P", "--directory-prefix")
+    urls = [word for word in words.operands if "://" in word] or words.operands[-1:]
     if output == "-":
         return urls[0] if urls else None
     for url in urls:
@@ -51,7 +52,7 @@ def clone(stage: Stage, call: Call) -> None:
     """git. Only `git clone` brings anything that matters."""
     if "clone" not in call.argv:
         return
-    url, *rest = operands(call.argv[call.argv.index("clone") :], _GIT_CLONE_VALUES) or [UNKNOWN]
+    url, *rest = split_words(call.argv[call.argv.index("clone") + 1 :], _CLONE_VALUES).operands or [UNKNOWN]
     name = file_name(url).removesuffix(".git")
     folder = absolute(rest[0] if rest else name, call.cwd)
     if is_known(folder):
@@ -62,13 +63,14 @@ def clone(stage: Stage, call: Call) -> None:
 def unpack(stage: Stage, call: Call) -> None:
     """tar and unzip."""
     if posixpath.basename(call.argv[0]) == "unzip":
-        folder = option(call.argv, "-d", grouped="qojn")
-    elif any(re.fullmatch(r"-[a-zA-Z]*x[a-zA-Z]*|--extract", word) for word in call.argv) or (
-        call.argv[1:] and re.fullmatch(r"[a-zA-Z]*x[a-zA-Z]*", call.argv[1])
-    ):
-        folder = option(call.argv, "-C", "--directory", grouped="xzjJv")
+        folder = split_words(call.argv[1:], ("-d",)).value("-d")
     else:
-        return
+        # tar's first word needs no dash.
+        arguments = [word if at or word[:1] == "-" else f"-{word}" for at, word in enumerate(call.argv[1:])]
+        words = split_words(arguments, ("-C", "--directory"))
+        if not words.has("-x", "--extract"):
+            return
+        folder = words.value("-C", "--directory")
     place = absolute(folder or "", call.cwd)
     archive = next((word for word in call.argv[1:] if re.search(r"\.(zip|t[gbx]z2?|tar(\.\w+)?)$", word)), "")
     name = posixpath.basename(archive).replace(UNKNOWN, "*")

@@ -18,6 +18,7 @@ FIXABLE = ("ld-path-clobbered", "ld-path-duplicate", "ld-path-invalid")
 
 _VARIABLE = "LD_LIBRARY_PATH"
 _REFERENCES = (f"${_VARIABLE}", f"${{{_VARIABLE}}}")
+_HOST_FOLDER = "/usr/local/nvidia/"
 _ENTRY = re.compile(r"(?:\$\{[^{}]*\}|[^:])*")
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -109,49 +110,57 @@ def _without_emptied_lines(text: str, instruction: Instruction) -> str:
 
 def _edits(value: str, instruction: Instruction, findings: list[Finding], config: Config) -> list[_Edit]:
     before = _environment_before(instruction, config)
+    inherited = before[_VARIABLE]
     entries = _entries(value, instruction, before)
-    rules = {finding.rule for finding in findings if finding.rule != "ld-path-invalid" or not finding.subject}
-    edits = []
-    doomed = _repeats(entries) if "ld-path-duplicate" in rules else []
-    if "ld-path-invalid" in rules:
-        doomed += [entry for entry in entries if not entry.text]
-    inherited = before.get(_VARIABLE)
-    if "ld-path-clobbered" in rules and inherited and _VARIABLE not in value:
-        edits.append(_Edit(len(value), len(value), _restored(entries, inherited)))
+    repeated = _subjects(findings, "ld-path-duplicate")
+    doomed = set(_repeats(entries, repeated) if repeated else ())
+    unset = []
+    if "" in _subjects(findings, "ld-path-invalid"):
+        unset = [entry for entry in entries if entry.text in _REFERENCES and not inherited]
+        doomed.update(unset[1:], (entry for entry in entries if not entry.text))
     kept = [entry for entry in entries if entry not in doomed]
     if not kept:
-        return edits
-    for entry in set(doomed):
-        edits.append(_Edit(entry.start - 1, entry.end) if entry > kept[0] else _Edit(entry.start, entry.end + 1))
-    unset = [entry for entry in kept if entry.text in _REFERENCES and not inherited]
-    if "ld-path-invalid" in rules and len(unset) == 1 and len(kept) > 1 and not doomed:
-        edits.append(_guarded(unset[0], is_first=unset[0] is kept[0]))
+        return []
+    # Each goes with the colon before it, or with the one after it if nothing is kept before it.
+    edits = [_Edit(each.start - (each > kept[0]), each.end + (each < kept[0])) for each in doomed]
+    if unset and len(kept) > 1:
+        edits += _guard(unset[0], kept)
+    if (lost := _subjects(findings, "ld-path-clobbered")) and _VARIABLE not in value:
+        edits.append(_Edit(len(value), len(value), _restored(entries, inherited, lost)))
     return edits
 
 
-def _restored(entries: list[_Entry], inherited: str) -> str:
-    """What to append to get the inherited entries back. Where some are there already, only the others are named."""
+def _subjects(findings: list[Finding], rule: str) -> list[str]:
+    return [path for finding in findings if finding.rule == rule for path in finding.subject.split(":")]
+
+
+def _restored(entries: list[_Entry], inherited: str, lost: list[str]) -> str:
+    """What to append to get `lost` back. The whole inherited value serves only if it brings nothing else."""
     present = {entry.expanded.rstrip("/") for entry in entries}
-    dropped = [path for path in dict.fromkeys(inherited.split(":")) if path and path.rstrip("/") not in present]
-    if ":".join(dropped) == inherited:
+    paths = inherited.split(":")
+    if all(path.rstrip("/") not in present and (path in lost or path.startswith(_HOST_FOLDER)) for path in paths):
         return f":${{{_VARIABLE}}}"
-    return "".join(f":{path}" for path in dropped) if re.fullmatch(r"[\w/.+:-]*", inherited) else ""
+    return "".join(f":{path}" for path in lost if re.fullmatch(r"/[\w/.+-]*", path) and path.rstrip("/") not in present)
 
 
-def _guarded(reference: _Entry, *, is_first: bool) -> _Edit:
+def _guard(reference: _Entry, kept: list[_Entry]) -> list[_Edit]:
     """A reference to the unset variable takes its colon with it, and still serves a base that sets it."""
-    if is_first:
-        return _Edit(reference.start, reference.end + 1, f"${{{_VARIABLE}:+${_VARIABLE}:}}")
-    return _Edit(reference.start - 1, reference.end, f"${{{_VARIABLE}:+:${_VARIABLE}}}")
+    if reference is not kept[0]:
+        return [_Edit(reference.start - 1, reference.end, f"${{{_VARIABLE}:+:${_VARIABLE}}}")]
+    guarded = f"${{{_VARIABLE}:+${_VARIABLE}:}}"
+    return [_Edit(reference.start, reference.end, guarded), _Edit(kept[1].start - 1, kept[1].start)]
 
 
-def _repeats(entries: list[_Entry]) -> list[_Entry]:
+def _repeats(entries: list[_Entry], reported: list[str]) -> list[_Entry]:
     """Only a later occurrence can go: the first decides the order of the search."""
+    every = ":".join(entry.expanded for entry in entries).split(":")
     seen: set[str] = set()
     repeats = []
     for entry in entries:
         paths = {path.rstrip("/") or path for path in entry.expanded.split(":")}
-        if entry.expanded and is_known(entry.expanded) and paths <= seen:
+        # A path that is reported but written once repeats an earlier one through a link.
+        is_alias = bool(seen) and entry.expanded in reported and every.count(entry.expanded) == 1
+        if entry.expanded and is_known(entry.expanded) and (paths <= seen or is_alias):
             repeats.append(entry)
         seen |= paths
     return repeats

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from imagelint.dockerfile.arguments import operands
+from imagelint.dockerfile.installers.downloads import address_of
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.unknown import UNKNOWN, is_known
@@ -16,13 +16,14 @@ _HARMLESS = frozenset(
     chpasswd chsh clear cmp column comm corepack cuobjdump cut date debconf-set-selections deluser df diff dos2unix
     dpkg-architecture dpkg-divert dpkg-query dpkg-reconfigure du egrep env envsubst expr fc-cache fgrep file find
     fix-permissions fold free gawk gem getconf getent git-lfs gpasswd gpg gpg2 gpgconf grep groupadd groupdel groupmod
-    groups gunzip gzip head hexdump hf hostname huggingface-cli id ipython java jq jupyter jupyter-lab
-    jupyter-labextension keytool ldd libtoolize locale locale-gen localedef ls lsb_release lscpu md5sum mkfifo mktemp
-    nm node npm nproc npx nvm nvprune objdump od openssl passwd paste patch pkg-config playwright pnpm pre-commit
-    printenv protoc ps pytest readelf rev rustup sccache sed seq service setcap setfacl sha1sum sha256sum sha512sum
-    shasum sleep sort ssh-keygen ssh-keyscan stat strings strip sync sysctl systemctl tac tail tr tree ulimit umask
-    uname unattended-upgrade uniq unxz update-ca-certificates update-ca-trust update-ccache-symlinks update-locale
-    useradd userdel usermod wc whereis which whoami xz yarn yes yq yum-config-manager zcat zip zstd
+    groups gunzip gzip head hexdump hf hostname huggingface-cli id ipython java jq jupyter jupyter-kernelspec
+    jupyter-lab jupyter-labextension keytool ldd libtoolize locale locale-gen localedef ls lsb_release lscpu md5sum
+    mkfifo mktemp nm node npm nproc npx nvm nvprune objdump od ompi_info openssl passwd paste patch pip-licenses
+    pkg-config playwright pnpm pre-commit printenv protoc ps pytest python3-config readelf rev rustup sccache sed seq
+    service setcap setfacl sha1sum sha256sum sha512sum shasum sleep sort ssh-keygen ssh-keyscan stat strings strip
+    sync sysctl systemctl tac tail tr tree ulimit umask uname unattended-upgrade uniq unxz update-ca-certificates
+    update-ca-trust update-ccache-symlinks update-locale useradd userdel usermod wc whereis which whoami xz yarn yes
+    yq yum-config-manager zcat zip zstd
     """.split()  # noqa: SIM905
 )
 _HARMLESS_MODULES = frozenset(
@@ -46,9 +47,8 @@ def is_harmless(stage: Stage, call: Call, stdin: str) -> bool:
         return True
     if name == ".":
         return bool(words and _TOOL_SETTINGS.search(words[0]))
-    script = next(iter(operands(call.argv)), "") if name in _SHELLS or _PYTHON.fullmatch(name) else call.argv[0]
-    file = stage.tree.file(absolute(script, call.cwd))
-    if _TOOL_INSTALLER.search(file.unknown if file and file.unknown else script):
+    script = _first_operand(call.argv) if name in _SHELLS or _PYTHON.fullmatch(name) else call.argv[0]
+    if _TOOL_INSTALLER.search(address_of(stage, call, script)):
         return True
     if not _PYTHON.fullmatch(name):
         return False
@@ -70,16 +70,20 @@ def inline_python(argv: Sequence[str], stdin: str) -> str | None:
 def reads_script_from_input(argv: Sequence[str]) -> bool:
     name = posixpath.basename(argv[0])
     is_interpreter = name in _SHELLS or bool(_PYTHON.fullmatch(name))
-    return is_interpreter and (not operands(argv) or "-" in argv or "-s" in argv)
+    return is_interpreter and (not _first_operand(argv) or "-" in argv or "-s" in argv)
 
 
 def shown_command(argv: Sequence[str]) -> str:
     """The program and its script or subcommand. The other words may hold the value of a build argument."""
     name = posixpath.basename(argv[0])
-    second = next(iter(operands(argv)), "")
+    second = _first_operand(argv)
     is_interpreter = name in (*_SHELLS, ".") or _PYTHON.fullmatch(name)
     if is_interpreter and "-c" not in argv:
         words = [name, "-m" if "-m" in argv[1:2] else "", second.partition("?")[0].rpartition("/")[2]]
     else:
         words = [argv[0], "-c" if is_interpreter else second if re.fullmatch(r"[a-z][a-z-]{1,24}", second) else ""]
     return " ".join(filter(None, words)).replace(UNKNOWN, "...")[:80]
+
+
+def _first_operand(argv: Sequence[str]) -> str:
+    return next((word for word in argv[1:] if not word.startswith("-")), "")

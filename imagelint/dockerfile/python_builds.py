@@ -3,15 +3,15 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from imagelint.dockerfile import architectures
-from imagelint.dockerfile.arguments import operands, option
 from imagelint.dockerfile.device_builds import add_build, ggml_libraries, toolkit_version, wants_ggml_cuda
+from imagelint.dockerfile.installers.words import Words, split_words
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
-from imagelint.image.model import Remark
+from imagelint.image.model import CudaBuild, Remark
+from imagelint.image.nodes import File
 from imagelint.tables import table
 
 _ARCH_LIST = "TORCH_CUDA_ARCH_LIST"
@@ -35,16 +35,18 @@ def builds_from_source(call: Call) -> bool:
     return bool(_install_words(call)) or _runs_setup(call)
 
 
-def follow(stage: Stage, call: Call, settings: tuple[str, ...]) -> bool:
+def follow(stage: Stage, call: Call, settings: str) -> bool:
     """True for a build that only writes to its own folder."""
+    if wants_ggml_cuda(settings):
+        for name in _installed_ggml_packages(stage, call):
+            _build_ggml(stage, call, name, settings, None)
     if not builds_from_source(call):
         return False
+    words = split_words(_install_words(call)[1:], _PIP_VALUES)
     is_installed = bool({"install", "develop"}.intersection(call.argv))
-    outputs = None if is_installed else [absolute(option(call.argv, "-w", "--wheel-dir") or "", call.cwd)]
-    if toolkit_version(stage, call):
-        text = " ".join(settings)
-        for project in _projects(call):
-            _build(stage, call, project, text, outputs)
+    outputs = None if is_installed else [absolute(words.value("-w", "--wheel-dir") or "", call.cwd)]
+    for project in _projects(call, words) if toolkit_version(stage, call) else ():
+        _build(stage, call, project, settings, outputs)
     for folder in outputs or ():
         stage.cannot_see(folder, "what a Python build makes cannot be predicted", call.origin)
     return not is_installed
@@ -61,8 +63,7 @@ def _build(stage: Stage, call: Call, project: _Project, settings: str, outputs: 
     if not project.is_source and not facts.get("source_only"):
         return
     if wants_ggml_cuda(settings) and (facts.get("ggml") or (not facts and project.setup is None)):
-        code = architectures.from_flags(settings)
-        add_build(stage, call, project.name, code or (), outputs, ggml_libraries(settings))
+        _build_ggml(stage, call, project.name, settings, outputs)
         return
     setup = project.setup or ""
     switches = facts.get("switches") or _switches_in(setup)
@@ -77,6 +78,20 @@ def _build(stage: Stage, call: Call, project: _Project, settings: str, outputs: 
         is_extension = True
     if is_extension:
         add_build(stage, call, project.name, architectures.from_torch_list(arch_list) or (), outputs)
+
+
+def _installed_ggml_packages(stage: Stage, call: Call) -> list[str]:
+    """Whichever tool installed them, and whether or not they were named."""
+    projects = table("source-builds")["projects"]
+    files = (node for _, node in stage.tree.walk() if isinstance(node, File) and node.origin == call.origin)
+    return [each.name for file in files for each in file.records if projects.get(each.name, {}).get("ggml")]
+
+
+def _build_ggml(stage: Stage, call: Call, name: str, settings: str, outputs: list[str] | None) -> None:
+    if toolkit_version(stage, call):
+        add_build(stage, call, name, architectures.from_flags(settings) or (), outputs, ggml_libraries(settings))
+    elif any(gap.kind in ("base", "step") for gap in stage.gaps):
+        stage.builds.append(CudaBuild(name, (), (), call.origin))
 
 
 def _switches_in(setup: str) -> list[str]:
@@ -110,25 +125,25 @@ def _install_words(call: Call) -> tuple[str, ...]:
     return ()
 
 
-def _projects(call: Call) -> Iterator[_Project]:
-    words = _install_words(call)
-    if not words:
+def _projects(call: Call, words: Words) -> Iterator[_Project]:
+    if _runs_setup(call):
         script = next((word for word in call.argv if word.endswith("setup.py")), "")
         yield _local_project(absolute(posixpath.dirname(script), call.cwd), call)
         return
-    requirements = operands(words, _PIP_VALUES)
-    for before, path in pairwise(words):
-        if before in ("-r", "--requirement"):
-            lines = (call.read(absolute(path, call.cwd)) or "").splitlines()
-            requirements += [line.strip().removeprefix("-e ") for line in lines if re.match(r"\s*(-e |\w)", line)]
+    requirements = list(words.operands)
+    for path in words.values("-r", "--requirement"):
+        lines = (call.read(absolute(path, call.cwd)) or "").splitlines()
+        requirements += [line.strip().removeprefix("-e ") for line in lines if re.match(r"\s*(-e |\w)", line)]
     # An extra index or page of links may hold ready-made wheels of what the main index has only as source.
-    may_find_wheels = any(re.match(r"-f$|--find-links|--extra-index-url|--prefer-binary", word) for word in words)
+    may_find_wheels = words.has("-f", "--find-links", "--extra-index-url") or "PIP_FIND_LINKS" in call.env
     for requirement in requirements:
         if repository := re.search(
             r"git\+\S*?([\w.-]+?)(?:\.git)?/?(?:[@#][^/]*(?:/\S*)?)?$", _without_user(requirement)
         ):
             yield _Project(_normal(repository[1]), None)
-        elif re.match(r"[./]|[\w-]+/(?!/)", requirement) and not requirement.endswith((".whl", ".gz", ".zip")):
+        elif requirement.endswith((".whl", ".gz", ".zip")):
+            continue
+        elif re.match(r"[./]|[\w-]+/(?!/)", requirement) or (words.has("-e") and requirement.isidentifier()):
             yield _local_project(absolute(requirement.partition("[")[0], call.cwd), call)
         elif (name := re.match(r"[\w.-]+(?![\w.:/-])", requirement)) and not may_find_wheels:
             yield _Project(_normal(name[0]), None, is_source=False)
@@ -139,10 +154,11 @@ def _without_user(url: str) -> str:
 
 
 def _local_project(folder: str, call: Call) -> _Project:
-    setup = call.read(f"{folder}/setup.py")
-    if setup is None and call.read(f"{folder}/pyproject.toml") is not None:
+    setup, metadata = call.read(f"{folder}/setup.py"), call.read(f"{folder}/pyproject.toml")
+    if setup is None and metadata is not None:
         setup = ""
-    return _Project(_normal(posixpath.basename(folder)) or "the project", setup)
+    named = re.search(r"""^\s*name\s*=\s*["']([\w.-]+)["']""", f"{metadata or ''}\n{setup or ''}", re.MULTILINE)
+    return _Project(_normal(named[1] if named else posixpath.basename(folder)) or "the project", setup)
 
 
 def _normal(name: str) -> str:

@@ -7,11 +7,13 @@ from imagelint.dockerfile import compiling, downloads, installers, programs
 from imagelint.dockerfile.context import Context
 from imagelint.dockerfile.exports import TransientExports
 from imagelint.dockerfile.gpu_use import gpu_use
-from imagelint.dockerfile.paths import absolute, is_within
+from imagelint.dockerfile.installers.wrappers import entry_of
+from imagelint.dockerfile.paths import is_within
 from imagelint.dockerfile.stage import Call, Stage
+from imagelint.dockerfile.transfer import follow_copy
 from imagelint.image.elf import machine_of
 from imagelint.image.model import Gap, Remark
-from imagelint.image.nodes import File, Link
+from imagelint.image.nodes import File
 from imagelint.image.origin import Origin
 from imagelint.shell.world import FAILURE, Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known
@@ -38,16 +40,18 @@ class Step(World):
         if url and not is_known(command.stdin) and programs.reads_script_from_input(argv):
             argv = (argv[0], url, *(word for word in argv[1:] if word not in ("-", "-s", "--")))
         call = Call(argv, command.env, command.cwd, self.origin, self.read, command.certain)
-        if use := gpu_use(argv, command.stdin):
+        is_installer = installers.install(self.stage, call)
+        if (entry := entry_of(self.stage, call)) and entry.command:
+            call = call._replace(argv=entry.command, env={**call.env, **entry.variables})
+        if use := gpu_use(call.argv, command.stdin):
             if command.tolerated:
                 return FAILURE
             if command.certain:
                 self.stage.remarks.append(Remark("needs-gpu", use, self.origin))
             return Outcome()
-        is_installer = installers.install(self.stage, call)
         is_build = compiling.follow(self.stage, call, is_guarded=command.tolerated)
-        if not is_installer and not is_build and not self._follow(call, command):
-            self.lost(f"`{programs.shown_command(argv)}` was not followed")
+        if not is_installer and not is_build and not self._follow(call, command.stdin):
+            self.lost(f"`{programs.shown_command(call.argv)}` was not followed")
         return Outcome()
 
     def finish(self, outcome: Outcome) -> None:
@@ -77,7 +81,7 @@ class Step(World):
         if not is_known(path):
             if not path.startswith(UNKNOWN) and posixpath.dirname(path.partition(UNKNOWN)[0]) != "/":
                 self.stage.cannot_see(path, "a file whose name could not be seen was changed", self.origin)
-        elif url and (file := self.tree.file(path)) and file.unknown:
+        elif url and not is_known(self.tree.text(path) or ""):
             downloads.download(self.stage, url, path, self.origin)
         elif not certain and _LOADER_FILE.search(path):
             # No error may rest on a change that may not happen.
@@ -85,6 +89,11 @@ class Step(World):
             self.tree.put(path, File(self.origin, unknown=reason))
         else:
             self._exports.note_file(path)
+
+    def copied(self, source: str, destination: str) -> None:
+        follow_copy(self.stage, source, destination, self.origin)
+        if self.context:
+            self.context.follow_copy(self.tree, source, destination)
 
     def assigned(self, name: str, value: str, exported: bool, certain: bool, script: str | None) -> None:
         if name == "LD_LIBRARY_PATH" and script is None:
@@ -94,24 +103,15 @@ class Step(World):
         self.stage.listed.clear()
         self.stage.gaps.append(Gap("step", reason, self.origin))
 
-    def _follow(self, call: Call, command: Command) -> bool:
+    def _follow(self, call: Call, stdin: str) -> bool:
         """Apply a command that neither installs packages nor compiles. False if what it does is not known."""
-        if command.name in ("curl", "wget"):
+        name = posixpath.basename(call.argv[0])
+        if name in ("curl", "wget"):
             self._piped_url = downloads.fetch(self.stage, call)
-        elif command.name == "git":
+        elif name == "git":
             downloads.clone(self.stage, call)
-        elif command.name in ("tar", "bsdtar", "unzip"):
+        elif name in ("tar", "bsdtar", "unzip"):
             downloads.unpack(self.stage, call)
-        elif command.name in ("update-alternatives", "alternatives"):
-            self._choose_alternative(call)
         else:
-            return programs.is_harmless(self.stage, call, command.stdin)
+            return programs.is_harmless(self.stage, call, stdin)
         return True
-
-    def _choose_alternative(self, call: Call) -> None:
-        match call.argv[1:]:
-            case ("--install", link, name, path, *_) if is_known(link + name + path):
-                self.tree.put(absolute(link, call.cwd), Link(self.origin, f"/etc/alternatives/{name}"))
-                self.tree.put(f"/etc/alternatives/{name}", Link(self.origin, path))
-            case ("--set", name, path) if is_known(name + path):
-                self.tree.put(f"/etc/alternatives/{name}", Link(self.origin, path))

@@ -9,15 +9,17 @@ from imagelint.dockerfile.bases import restamped
 from imagelint.dockerfile.context import Context
 from imagelint.dockerfile.paths import is_within, moved
 from imagelint.dockerfile.stage import Stage
+from imagelint.image.model import Gap
 from imagelint.image.nodes import Directory, File, Node
 from imagelint.image.origin import Origin
 from imagelint.image.tree import FileTree, Found, TreeEditor
-from imagelint.unknown import UNKNOWN
+from imagelint.unknown import UNKNOWN, is_known
 
 Supplier = Context | Stage
 _Fact = TypeVar("_Fact")
 # The remarks that are about installed software, and so go where it goes.
 _TRAVELLING = ("built-without-gpu", "floating-requirement")
+_PYTHON_ENVIRONMENT = re.compile(r"(env|conda3?|forge3?|-packages|/\.local|/python3[.0-9]*|/envs/[^/]+|^/install)$")
 _FILE_NAME = re.compile(r".\.(so\.[0-9.*]+|[A-Za-z]{2,6}\*?|[ach])$")
 
 
@@ -43,9 +45,24 @@ def transfer_unseen(supplier: Supplier, source: str, stage: Stage, destination: 
     else:
         reason = f"{name} is copied from files that could not be seen"
         _carry_builds(supplier, None, stage, destination)
-    stage.cannot_see(destination, reason, origin)
+    _cannot_see_copy(stage, source, destination, reason, origin)
     if looks_like_file(name) and not stage.tree.directory(destination):
         stage.tree.put(destination, File(origin, unknown=reason))
+
+
+def follow_copy(stage: Stage, source: str, destination: str, origin: Origin) -> None:
+    """After a `cp` or `mv` within a stage, what is unknown about the source is unknown about the copy."""
+    if not is_known(destination):
+        return
+    source, destination = stage.tree.real_path(source), stage.tree.real_path(destination)
+    if stage.tree.directory(source):
+        _add(stage.gaps, _gaps_with_paths(stage, source, destination))
+        _carry_builds(stage, source, stage, destination)
+    elif not stage.tree.exists(source):
+        _carry_builds(stage, None, stage, destination)
+        if not looks_like_file(posixpath.basename(destination)) and stage.tree.file(destination):
+            stage.tree.remove(destination)
+            stage.cannot_see(destination, f"{destination} is copied from files that could not be seen", origin)
 
 
 def looks_like_file(name: str) -> bool:
@@ -82,16 +99,26 @@ def _carry_facts(supplier: Stage, source: Found, stage: Stage, destination: str)
 
 
 def _carry_gaps(supplier: Stage, source: str, stage: Stage, destination: str, *, has_packages: bool) -> None:
+    _add(stage.gaps, _gaps_with_paths(supplier, source, destination))
     for gap in supplier.gaps:
-        if gap.path is not None and is_within(gap.path, source):
-            stage.gaps.append(gap._replace(path=moved(gap.path, source, destination)))
-        elif gap.path is not None:
-            if is_within(source, gap.path):
-                stage.gaps.append(gap._replace(path=destination))
-        elif gap.kind in ("base", "step"):
-            stage.gaps.append(gap._replace(kind="path", path=destination))
-        elif has_packages:
-            stage.gaps.append(gap)
+        if gap.kind in ("base", "step"):
+            _cannot_see_copy(stage, source, destination, gap.reason, gap.origin)
+        elif gap.path is None and has_packages:
+            _add(stage.gaps, [gap])
+
+
+def _gaps_with_paths(supplier: Stage, source: str, destination: str) -> list[Gap]:
+    return [
+        gap._replace(path=moved(gap.path, source, destination) if is_within(gap.path, source) else destination)
+        for gap in supplier.gaps
+        if gap.path is not None and (is_within(gap.path, source) or is_within(source, gap.path))
+    ]
+
+
+def _cannot_see_copy(stage: Stage, source: str, destination: str, reason: str, origin: Origin) -> None:
+    stage.cannot_see(destination, reason, origin)
+    if _PYTHON_ENVIRONMENT.search(source):
+        stage.gaps.append(Gap("packages", reason, origin, stage.tree.real_path(destination)))
 
 
 def _carry_builds(supplier: Stage, source: str | None, stage: Stage, destination: str) -> None:
