@@ -49,6 +49,8 @@ class Startup(NamedTuple):
     ngc_probe: Literal["absent", "ran", "skipped", "unsure"] = "absent"
     # A script turns compat on only where the host is older, whether or not it did so on this host.
     guards_compat: bool = False
+    # The scripts that run before the program and whose text was not seen, apart from stock ones.
+    unseen_scripts: tuple[str, ...] = ()
     # Clauses such as "/start.py leaves LD_LIBRARY_PATH as it is".
     assumes: tuple[str, ...] = ()
     # Why the program's library path cannot be told, such as a change to it under a condition that cannot be decided.

@@ -47,6 +47,7 @@ def run_startup(boot: Boot) -> Startup:
         added_entries={entry: by for entry, by in world.added_entries.items() if entry in entries_of(library_path)},
         ngc_probe=_probe_state(world, bool(programs)),
         guards_compat=guards_compat,
+        unseen_scripts=tuple(world.unseen_scripts),
         assumes=tuple(world.assumes),
         doubts=tuple(doubts),
     )

@@ -62,6 +62,7 @@ class StartupWorld(World):
         # Dictionaries keep these in order and free of repeats.
         self.steps: dict[str, None] = {}
         self.assumes: dict[str, None] = {}
+        self.unseen_scripts: dict[str, None] = {}
         self.doubts: dict[str, None] = {}
         self.undecided_path: str | None = None
         self._where = "the command"
@@ -163,7 +164,7 @@ class StartupWorld(World):
         if ngc.is_part(command.script) and command.name != ".":
             return Outcome()
         if command.name in (".", "eval") or (argv == (UNKNOWN,) and command.script):
-            self._assume_harmless(argv[1] if command.name == "." else f"what {self._where} evaluates")
+            self._note_unseen(argv[1] if command.name == "." else f"what {self._where} evaluates")
             return Outcome()
         script, rest = self._unseen_script(command)
         if script is None:
@@ -172,7 +173,7 @@ class StartupWorld(World):
                 self._assume_harmless(python)
             self._record(command, is_program=command.name not in SHELLS and not _UTILITIES.fullmatch(command.name))
             return SUCCESS if command.name == "sleep" else Outcome()
-        self._assume_harmless(script if is_known(script) else "the entrypoint")
+        self._note_unseen(script if is_known(script) else "the entrypoint")
         self.may_have_probed = True
         # Most entrypoint scripts end in `exec "$@"`.
         passes_on = bool(rest) and not rest[0].startswith("-") and is_known(rest[0])
@@ -189,6 +190,10 @@ class StartupWorld(World):
         file = self.tree.file(path) if path else None
         is_named_so = re.search(r"\.(ba)?sh$|entry-?point$|^\0$", argv[0]) and not (file and (file.elf or file.text))
         return (argv[0], argv[1:]) if is_named_so else (None, ())
+
+    def _note_unseen(self, script: str) -> None:
+        self.unseen_scripts[shown(script)] = None
+        self._assume_harmless(script)
 
     def _assume_harmless(self, what: str) -> None:
         self.assumes[f"{shown(what)} leaves {LIBRARY_PATH} as it is"] = None
@@ -239,4 +244,5 @@ class StartupWorld(World):
 
     def lost(self, reason: str) -> None:
         self.may_have_probed = True
+        self.unseen_scripts["a start-up script"] = None
         self.assumes[f"what was not followed leaves {LIBRARY_PATH} as it is ({reason})"] = None
