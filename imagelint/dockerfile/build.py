@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from imagelint.decoding import decode
 from imagelint.dockerfile import bases, settings
-from imagelint.dockerfile.compiling import required_builds
 from imagelint.dockerfile.context import Context
 from imagelint.dockerfile.copying import copy
 from imagelint.dockerfile.default_context import default_context
+from imagelint.dockerfile.device_builds import required_builds
 from imagelint.dockerfile.options import BuildOptions
-from imagelint.dockerfile.running import run_step
 from imagelint.dockerfile.stage import Stage
 from imagelint.dockerfile.syntax import MAX_DOCKERFILE_SIZE, Instruction, parse
 from imagelint.dockerfile.transfer import Supplier
@@ -163,6 +162,8 @@ class _Build:
         elif step.keyword in ("ADD", "COPY"):
             copy(stage, step, self._supplier(step.flag("from"), stage, step))
         elif step.keyword == "RUN":
+            from imagelint.dockerfile.running import run_step
+
             context = self.context if self.uses_context or step.flag("mount") else None
             run_step(stage, step, context, lambda name: self._supplier(name, stage, step))
 

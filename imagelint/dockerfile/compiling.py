@@ -11,8 +11,7 @@ from imagelint.dockerfile.device_builds import add_build, ggml_libraries, toolki
 from imagelint.dockerfile.installers.words import split_words
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
-from imagelint.image.model import CudaBuild, Remark
-from imagelint.versions import dotted
+from imagelint.image.model import Remark
 
 # The variables through which makefiles and CMake take compiler flags.
 _FLAG_VARIABLES = (
@@ -48,19 +47,6 @@ def follow(stage: Stage, call: Call, *, is_guarded: bool) -> bool:
         _build_crate(stage, call)
         return True
     return python_builds.follow(stage, call, " ".join(settings))
-
-
-def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
-    """Where builds for several CUDA majors sit side by side, one is picked at run time: only the oldest has to run."""
-    builds = list(dict.fromkeys(stage.builds))
-    majors = {build.cuda[0] for build in builds if build in stage.outputs}
-    if len(majors) < 2:
-        return tuple(builds)
-    oldest = min((build for build in builds if build in stage.outputs), key=lambda build: build.cuda)
-    names = " and ".join(map(str, sorted(majors)))
-    stage.assumes.append(f"of its builds for CUDA {names}, the program picks one that suits the host")
-    alternative = oldest._replace(name=f"the CUDA {dotted(oldest.cuda[:2])} build", code=(), needed=())
-    return (alternative, *(build for build in builds if build not in stage.outputs))
 
 
 def _make(stage: Stage, call: Call, settings: tuple[str, ...]) -> bool:

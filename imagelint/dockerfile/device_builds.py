@@ -8,7 +8,7 @@ from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.elf import DeviceCode
 from imagelint.image.model import CudaBuild
 from imagelint.shell.paths import which
-from imagelint.versions import Version, parse_version
+from imagelint.versions import Version, dotted, parse_version
 
 _GGML_SWITCH = re.compile(r"(?i)(?:GGML|LLAMA|WHISPER|SD)_(?:CUDA|CUBLAS)(?::BOOL)?=[\"']?(\w*)")
 
@@ -58,6 +58,19 @@ def add_build(
         stage.builds.append(build)
     if outputs is not None:
         stage.outputs[build] = (*stage.outputs.get(build, ()), *map(stage.tree.real_path, outputs))
+
+
+def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
+    """Where builds for several CUDA majors sit side by side, one is picked at run time: only the oldest has to run."""
+    builds = list(dict.fromkeys(stage.builds))
+    majors = {build.cuda[0] for build in builds if build in stage.outputs}
+    if len(majors) < 2:
+        return tuple(builds)
+    oldest = min((build for build in builds if build in stage.outputs), key=lambda build: build.cuda)
+    names = " and ".join(map(str, sorted(majors)))
+    stage.assumes.append(f"of its builds for CUDA {names}, the program picks one that suits the host")
+    alternative = oldest._replace(name=f"the CUDA {dotted(oldest.cuda[:2])} build", code=(), needed=())
+    return (alternative, *(build for build in builds if build not in stage.outputs))
 
 
 def wants_ggml_cuda(settings: str) -> bool:

@@ -1,0 +1,99 @@
+import codecs
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from imagelint.checks import judge
+from imagelint.decoding import decode
+from imagelint.dockerfile import predict
+from imagelint.dockerfile.fixes import fixed_text
+from imagelint.launch import Launch
+from imagelint.target import Target
+
+# Its LD_LIBRARY_PATH is /usr/local/nvidia/lib:/usr/local/nvidia/lib64.
+CUDA = "FROM nvidia/cuda:12.4.1-runtime-ubuntu22.04\n"
+PLAIN = "FROM ubuntu:22.04\nENV NVIDIA_VISIBLE_DEVICES=all\nRUN pip install torch==2.5.1\n"
+
+
+def image_of(data):
+    return predict("D", text=decode(data))
+
+
+def fix(data):
+    image = image_of(data)
+    return fixed_text(data, judge(image, Launch(), Target(), name="D").findings, image.config)
+
+
+def written(text):
+    return text.replace("LLP", "LD_LIBRARY_PATH")
+
+
+@pytest.mark.parametrize(
+    ("base", "before", "after"),
+    [
+        (CUDA, "ENV LLP=$LLP:/a:/b:/a/", "ENV LLP=$LLP:/a:/b"),
+        (CUDA, 'ENV  X=1 LLP="${LLP}:/usr/local/nvidia/lib64:/a" Y=2', 'ENV  X=1 LLP="${LLP}:/a" Y=2'),
+        (CUDA, "env LLP /a:$LLP:$LLP", "env LLP /a:$LLP"),
+        (CUDA, "ENV H=/h\nENV LLP=/h/lib:$LLP:${H}/lib", "ENV H=/h\nENV LLP=/h/lib:$LLP"),
+        (CUDA, "ENV LLP=/usr/local/cuda/lib64:$LLP:/usr/local/cuda-12.4/lib64", "ENV LLP=/usr/local/cuda/lib64:$LLP"),
+        (CUDA, "ENV LLP=$LLP:\\\n/a:\\\n# why\n/a:\\\n/b", "ENV LLP=$LLP:\\\n/a\\\n# why\n:\\\n/b"),
+        (CUDA, "ENV LLP=$LLP:/a:\\\n/a\nCMD x", "ENV LLP=$LLP:/a\nCMD x"),
+        (CUDA, "ENV LLP=:/a::$LLP:", "ENV LLP=/a:$LLP"),
+        (CUDA, "ENV LLP=/a", "ENV LLP=/a:${LLP}"),
+        (CUDA, "ENV LLP=/usr/local/nvidia/lib", "ENV LLP=/usr/local/nvidia/lib:/usr/local/nvidia/lib64"),
+        (PLAIN, "ENV LLP=/a:$LLP", "ENV LLP=/a${LLP:+:$LLP}"),
+        (PLAIN, "ENV LLP=${LLP}:/a:/a", "ENV LLP=${LLP:+$LLP:}/a"),
+        (PLAIN, "ENV LLP=/a:/a:$LLP", "ENV LLP=/a${LLP:+:$LLP}"),
+    ],
+)
+def test_a_safe_cure_is_made_once(base, before, after):
+    fixed = fix(written(base + before).encode())
+    assert fixed.decode() == written(base + after)
+    assert fix(fixed) == fixed
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ENV LLP=/usr/local/nvidia/lib64:$LLP",  # Taking out the first would change the order.
+        "ENV LLP=$LLP:'/a b':'/a b'",
+        "ENV LLP=$LLP:relative",
+        'ENV LLP=""',
+    ],
+)
+def test_no_other_cure_is_made(line):
+    data = written(CUDA + line).encode()
+    assert fix(data) is data
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+        lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("latin-1"),
+    ],
+)
+def test_every_other_byte_is_kept(save):
+    text = written(f"# café \n{CUDA}ENV LLP=$LLP:/a%s \\\n  X=1\t\nCMD x")
+    assert fix(save(text % ":/a")) == save(text % "")
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=120)
+@given(
+    st.sampled_from([CUDA, PLAIN]),
+    st.lists(st.sampled_from(["/a", "/b", "/a/", "", "$LLP", "/usr/local/nvidia/lib64"]), min_size=2, max_size=5),
+    st.sampled_from([":", ":\\\n", "\\\n:"]),
+)
+def test_a_fix_keeps_the_order_of_the_search_and_settles(base, entries, colon):
+    def order(data):
+        paths = image_of(data).config.env["LD_LIBRARY_PATH"].split(":")
+        return list(dict.fromkeys(path.rstrip("/") for path in paths if path))
+
+    data = written(f"{base}ENV LLP={colon.join(entries)}\nCMD x\n").encode()
+    fixed = fix(data)
+    assert order(fixed)[: len(order(data))] == order(data)
+    assert image_of(fixed).config.cmd[-1] == "x"
+    assert fix(fixed) == fixed
