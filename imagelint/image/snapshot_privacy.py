@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from imagelint.image.origin import Origin
-from imagelint.report.secrets import HIDDEN, secret_values, without_credentials
+from imagelint.secrets import HIDDEN, secret_values, without_credentials
 from imagelint.unknown import UNKNOWN
 
 _GPU_VARIABLE = re.compile(r"_?(LD|NV|NVIDIA|CUDA|CUDNN|NCCL|TORCH_CUDA|CMAKE_CUDA|CONDA_OVERRIDE)_\w+|CUDAARCHS|PATH")

@@ -15,7 +15,7 @@ MAX_ARCHIVE_MEMBERS = 100_000
 MAX_ENTRIES = 5_000_000
 MAX_PATH_BYTES = 4096
 MAX_TAR_HEADER_BYTES = MIB
-MAX_FACT_BYTES = 512 * MIB
+MAX_FACT_BYTES = 256 * MIB
 MAX_ZSTD_WINDOW_BYTES = 512 * MIB
 # The ratio is judged only past an allowance, because real layers do hold long runs of zeros.
 MAX_EXPANSION_RATIO = 200

@@ -113,13 +113,25 @@ def index_entries(index: Any) -> list[Descriptor]:
     listed = index.get("manifests") if isinstance(index, dict) else None
     if not isinstance(listed, list):
         raise InputError("its index lists no manifests; build or save the image again")
+    entries = [parse_descriptor(each) for each in listed if not _is_foreign(each)]
     return [
         entry
-        for entry in map(parse_descriptor, listed)
-        if entry.media_type.startswith(_MANIFEST_TYPES) or not entry.media_type
+        for entry in entries
         if "vnd.docker.reference.type" not in entry.annotations
         if not entry.platform or entry.platform.architecture != "unknown"
     ]
+
+
+def _is_foreign(entry: Any) -> bool:
+    """An index may list media types and digest algorithms that a reader does not know, which is no error."""
+    if not isinstance(entry, dict):
+        return False
+    media_type = str(entry.get("mediaType") or _MANIFEST_TYPES[0])
+    return (
+        not media_type.startswith(_MANIFEST_TYPES)
+        or (entry.get("artifactType") or "") not in _CONFIG_TYPES
+        or re.match(r"(?!sha256:|sha512:)[a-z0-9+._-]+:", str(entry.get("digest"))) is not None
+    )
 
 
 def choose_manifest(document: bytes, fetch: Fetch, platform: str | None) -> Manifest:
@@ -149,7 +161,8 @@ def choose_among(
         incomplete = incomplete or manifest
     offered = sorted({str(each) for each in walk.passed_over})
     if platform is None and (len(offered) == 1 or incomplete or walk.absent):
-        held = [manifest for manifest in _Walk(fetch).manifests(entries, None) if complete(manifest)]
+        others = list(_Walk(fetch).manifests(entries, None))
+        held = list(filter(complete, others)) or others
         if len({manifest.platform for manifest in held}) == 1:
             return held[0]
     if incomplete:

@@ -79,6 +79,8 @@ class _Rule(NamedTuple):
 
 
 _VERSION_DEFINES = _lines(r"#[ \t]*define[ \t]+\w{0,64}(VERSION|MAJOR|MINOR|PATCH|COMPUTE_CAPABILITIES)")
+# The other lines of such a file are where secrets are kept.
+_LOADER_VARIABLES = _lines(r"(export )?(PATH|LD_\w+|CUDA_(HOME|PATH|VISIBLE_DEVICES)|NVIDIA_VISIBLE_DEVICES)=")
 
 # The first that matches applies. Only the ends of paths are matched, because conda and uv install by hard links.
 _RULES = (
@@ -94,7 +96,8 @@ _RULES = (
     _Rule("/apk/db", "installed", _database(records.apk_records)),
     _Rule("/(etc|lib)", "os-release", _lines("(ID|ID_LIKE|NAME|PRETTY_NAME|VERSION_ID|VERSION_CODENAME)=")),
     _Rule("/etc", "nv_tegra_release", _small_text),
-    _Rule("/etc", "environment", _lines("(export )?(LD_LIBRARY_PATH|PATH)=")),
+    _Rule("/etc", "environment", _LOADER_VARIABLES),
+    _Rule("", r".*\.env", _LOADER_VARIABLES),
     _Rule("", r"pyvenv\.cfg", _lines(r"(home|version|version_info|include-system-site-packages)[ \t]*=")),
     _Rule("/(site|dist)-packages", r".*\.(pth|egg-link)", _small_text),
     _Rule("/torch(vision|audio)?", r"version\.py", _small_text),
