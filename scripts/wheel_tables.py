@@ -34,6 +34,7 @@ PYTHON_MINORS = range(4, 30)
 OLD_MANYLINUX = {"manylinux1": 5, "manylinux2010": 12, "manylinux2014": 17}
 # Every base that can still be built on has at least this glibc 2.x.
 COMMON_GLIBC = 17
+SKIPPED_EXTRAS = re.compile(r"^(ci|dev|docs?|doc-build|benchmark|minimum-jaxlib|tileiras)$|test|rocm|tpu|oneapi")
 BLOCK = 1 << 17
 TIMEOUT = 120
 WORKERS = 4
@@ -148,7 +149,7 @@ def read_requires(release: Release, wanted: Callable[[str], bool]) -> Requires:
     with zipfile.ZipFile(RemoteFile(release.wheel["url"], release.wheel["size"])) as wheel:
         path = next(name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
         metadata = message_from_bytes(wheel.read(path))
-    extras = ["", *metadata.get_all("Provides-Extra", [])]
+    extras = ["", *(each for each in metadata.get_all("Provides-Extra", []) if not SKIPPED_EXTRAS.search(each))]
     found = defaultdict(list)
     for line in metadata.get_all("Requires-Dist", []):
         try:
@@ -208,16 +209,24 @@ def package_table(name: str, releases: list[Release], requires: dict[Version, Re
             *([f"glibc = '2.{release.glibc}'"] if release.glibc > COMMON_GLIBC else []),
             *(["yanked = true"] if release.yanked else []),
             *(["source_only = true"] if release.wheel is None else []),
-            *(
-                f"extras.{extra} = '{words}'" if extra else f"requires = '{words}'"
-                for extra, words in requires.get(release.version, {}).items()
-            ),
+            *requires_lines(requires.get(release.version, {})),
         ]
 
     lines = [f"source = 'The metadata of {name}, as read by scripts/wheel_tables.py'"]
     for shared, group in groupby(releases, facts):
         lines += ["", "[[release]]", f"versions = '{' '.join(str(each.version) for each in group)}'", *shared]
     return "\n".join(lines) + "\n"
+
+
+def summary_table(name: str, requires: Requires) -> str:
+    """For a package whose newest release stands for all: what it requires, less the bounds, which do not carry over."""
+    lines = [f"source = 'The metadata of the newest {name}, as read by scripts/wheel_tables.py'", "", "[any_release]"]
+    unbounded = {extra: re.sub(r"[<>=!~][^ ;]*", "", words) for extra, words in requires.items()}
+    return "\n".join([*lines, *requires_lines(unbounded)]) + "\n"
+
+
+def requires_lines(requires: Requires) -> list[str]:
+    return [f"extras.{extra} = '{words}'" if extra else f"requires = '{words}'" for extra, words in requires.items()]
 
 
 def main() -> None:
@@ -238,11 +247,13 @@ def main() -> None:
         releases = list_releases(index, name)
         if name in listed["newest"]:
             releases = [each for each in releases if each.wheel and not each.yanked][-1:]
+            text = summary_table(name, read_requires(releases[0], wanted))
         else:
             releases = [each for each in releases if each.version >= Version(listed["since"][name])]
-        wheels = [each for each in releases if each.wheel]
-        requires = bisect_requires(wheels, lambda release: read_requires(release, wanted)) if wheels else {}
-        (options.output / f"{name}.toml").write_text(package_table(name, releases, requires), encoding="utf-8")
+            wheels = [each for each in releases if each.wheel]
+            requires = bisect_requires(wheels, lambda release: read_requires(release, wanted)) if wheels else {}
+            text = package_table(name, releases, requires)
+        (options.output / f"{name}.toml").write_text(text, encoding="utf-8")
         print(f"{name}: {len(releases)} releases", flush=True)
 
     with ThreadPoolExecutor(WORKERS) as pool:

@@ -1,9 +1,95 @@
 """What well-known base images hold, worked out from their names alone."""
 
-from imagelint.image.model import Image
+import re
+from functools import lru_cache
+
+from imagelint.dockerfile.catalogue.name import Name
+from imagelint.dockerfile.catalogue.recipe import Recipe
+from imagelint.errors import InputError
+from imagelint.image.model import Image, Source
+from imagelint.image.nodes import Directory, File, Link
 from imagelint.image.origin import Origin
+from imagelint.image.tree import FileTree
+from imagelint.sources.reference import parse_reference
+
+_NGC = r"nvidia/(?:merlin/)?(pytorch|tensorflow|tritonserver|tensorrt|cuda-dl-base|jax|vllm|sglang|merlin-[a-z-]+)"
+_GOOGLE = r"(?:deeplearning-platform-release(?:/gcr\.io)?|vertex-ai/(?:training|prediction))/([\w.-]+)"
+_AWS = r"(?:amazonaws[.a-z]+|deep-learning-containers)/(?:huggingface-)?(pytorch|tensorflow)(?:-training|-inference)?"
 
 
 def lookup(reference: str, architecture: str, origin: Origin) -> Image | None:
-    """The base image `reference`, or None if it is not known."""
-    return None
+    """The base image `reference`, with every fact put down to `origin`; None if it is not known."""
+    recipe = _recipe(reference, architecture)
+    if recipe is None:
+        return None
+    stage, origin = recipe.stage, origin._replace(inherited=True)
+    config = stage.config._replace(
+        assignments=tuple(each._replace(origin=origin) for each in stage.config.assignments),
+        entrypoint_origin=origin,
+        cmd_origin=origin,
+    )
+    return Image(
+        config,
+        FileTree(_stamped(stage.tree.root, origin, is_floating=bool(stage.remarks))),
+        Source("catalogue", reference),
+        origin,
+        tuple(each._replace(origin=origin) for each in stage.gaps),
+        tuple(each._replace(origin=origin) for each in stage.remarks),
+        tuple(each._replace(origin=origin) for each in stage.builds),
+    )
+
+
+@lru_cache(maxsize=128)
+def _recipe(reference: str, architecture: str) -> Recipe | None:
+    try:
+        parsed = parse_reference(reference)
+    except InputError:
+        return None
+    tag = parsed.tag or ("" if parsed.digest else "latest")
+    name = Name(reference, f"{parsed.registry}/{parsed.repository}", tag, bool(parsed.digest), architecture)
+    # Each family is imported only once a Dockerfile needs it.
+    if platform := _other_platform(name):
+        recipe = Recipe(architecture)
+        recipe.leave_unseen(f"{reference} is for {platform}, which is not modelled", kind="platform")
+        recipe.leave_unseen(f"the base image {reference} is not in the catalogue", kind="base")
+        return recipe
+    if name.match("nvidia/cuda(?:gl)?"):
+        from imagelint.dockerfile.catalogue import nvidia_cuda
+
+        return nvidia_cuda.build(name)
+    if found := name.match(_NGC):
+        from imagelint.dockerfile.catalogue import ngc
+
+        return ngc.build(name, found[1])
+    if found := name.match(r"(pytorch)/pytorch|(tensorflow)/tensorflow|(vllm)/vllm-openai"):
+        from imagelint.dockerfile.catalogue import frameworks
+
+        families = (frameworks.pytorch, frameworks.tensorflow, frameworks.vllm)
+        return next(build(name) for build, group in zip(families, found.groups(), strict=True) if group)
+    if found := name.match(_GOOGLE) or re.search(f"{_AWS}$", name.path):
+        from imagelint.dockerfile.catalogue import clouds
+
+        return (clouds.google if name.match(_GOOGLE) else clouds.aws)(name, found[1])
+    from imagelint.dockerfile.catalogue import plain
+
+    return plain.build(name)
+
+
+def _other_platform(name: Name) -> str | None:
+    if name.match(r"nvidia/[\w-]*l4t[\w-]*|dustynv/[\w.-]+") or re.search("igpu|l4t|jetpack|jetson", name.tag):
+        return "Jetson"
+    return "ROCm" if name.match(r"rocm/[\w.-]+") or "rocm" in name.tag else None
+
+
+def _stamped(directory: Directory, origin: Origin, *, is_floating: bool) -> Directory:
+    copy = Directory(origin)
+    for name, node in directory.entries.items():
+        if isinstance(node, Directory):
+            copy.entries[name] = _stamped(node, origin, is_floating=is_floating)
+        elif isinstance(node, Link):
+            copy.entries[name] = Link(origin, node.target)
+        elif is_floating and node.records:
+            copy.entries[name] = File(origin, records=tuple(each._replace(floating=True) for each in node.records))
+        else:
+            copy.entries[name] = File(origin, *node[1:])
+    return copy

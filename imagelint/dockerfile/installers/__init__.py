@@ -1,8 +1,47 @@
 """What package managers and installers add to a stage."""
 
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from importlib import import_module
+
+from imagelint.dockerfile.installers.wrappers import entry_of
 from imagelint.dockerfile.stage import Call, Stage
+
+# A program's name -> the module and function that follow it. Each is imported only once a Dockerfile needs it.
+_INSTALLERS = {
+    r"apt|apt-get|aptitude|apt-fast|dnf|yum|microdnf|tdnf|zypper|apk": "system.run_manager",
+    r"dpkg|rpm": "system.run_archive_tool",
+    r"apt-mark": "system.run_apt_mark",
+    r"pip[\d.]*": "python.run_pip",
+    r"python[\d.\0]*": "python.run_python",
+    r"virtualenv": "python.run_virtualenv",
+    r"pyenv": "python.run_pyenv",
+    r"uv": "uv.run_uv",
+    r"poetry": "project_tools.run_poetry",
+    r"pdm": "project_tools.run_pdm",
+    r"pipenv": "project_tools.run_pipenv",
+    r"conda|mamba|micromamba": "conda.run_conda",
+    r"sh|bash|dash|zsh|.*\.(run|sh)|cuda_.*": "run_files.run_installer",
+}
 
 
 def install(stage: Stage, call: Call) -> bool:
     """Apply `call` to `stage`. False if it is not an installer's command."""
-    return False
+    entry = entry_of(stage, call)
+    if entry:
+        inner = call._replace(argv=entry.command, env={**call.env, **entry.variables})
+        return bool(entry.command) and install(stage, inner)
+    name = posixpath.basename(call.argv[0])
+    target = next((target for pattern, target in _INSTALLERS.items() if re.fullmatch(pattern, name)), None)
+    if target is None:
+        return False
+    module, _, function = target.partition(".")
+    follow: Callable[[Stage, Call], bool] = getattr(import_module(f"{__name__}.{module}"), function)
+    return follow(stage, call)
+
+
+def activated(stage: Stage, call: Call) -> Mapping[str, str] | None:
+    """The variables that `conda activate`, `conda run` and their like set; None for any other command."""
+    entry = entry_of(stage, call)
+    return entry.variables if entry else None

@@ -1,0 +1,149 @@
+"""The releases of a package that an order's indexes offer, best first."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from packaging.version import InvalidVersion
+from packaging.version import Version as PackageVersion
+
+from imagelint.dockerfile.installers import torch_builds, wheel_index
+from imagelint.dockerfile.installers.order import Order
+from imagelint.dockerfile.installers.wants import Want, label_in, parse_want, specifier
+from imagelint.dockerfile.installers.wheel_index import Release
+from imagelint.tables import table
+from imagelint.unknown import is_known
+from imagelint.versions import Version, parse_version
+
+
+class Offer(NamedTuple):
+    name: str
+    # With its local part; empty where it cannot be told.
+    version: str
+    # None where its requirements are not known.
+    release: Release | None = None
+    # Its index will get no later release.
+    is_final: bool = False
+    # It is installed already.
+    is_kept: bool = False
+    from_source: bool = False
+
+    def fits(self, want: Want) -> bool:
+        if not want.bounds or not is_known(want.bounds):
+            return True
+        parsed = _parsed(self.version)
+        return specifier(want.bounds).contains(parsed) if parsed else is_open(want, self.name)
+
+    def requires(self, extra: str, machine: str) -> list[Want]:
+        if self.release is None:
+            return []
+        label = self.version.partition("+")[2]
+        words = self.release.requirements(extra, machine)
+        if self.name == "torch" and not extra:
+            words = torch_builds.requirements(self.release, label, machine)
+        wants = [want for word in words if (want := parse_want(word))]
+        # A build of torchvision comes from an index that also has that build of torch.
+        special = label if label and label != torch_builds.default_label(self.name, self.release, machine) else None
+        return [want._replace(label=special) if want.name == "torch" else want for want in wants]
+
+
+def is_open(want: Want, name: str) -> bool:
+    """Whether its bounds admit a release of a later minor or major than any that is known."""
+    if not want.bounds or not is_known(want.bounds):
+        return True
+    major, minor = (*wheel_index.newest(name), 999, 0)[:2]
+    return any(specifier(want.bounds).contains(later) for later in (f"{major}.{minor + 1}", f"{major + 1}.0"))
+
+
+def offers(name: str, wants: Sequence[Want], order: Order, glibc: Version) -> Iterator[Offer]:
+    """Those that satisfy every want."""
+    pin = next((want.pin for want in wants if want.pin), None)
+    if any(want.from_source or not is_known(want.bounds) for want in wants) or not wheel_index.releases(name):
+        yield _untabled(name, wants, pin)
+        return
+    labels = _labels(name, wants, order)
+    if labels is None and "+" not in (pin or ""):
+        yield Offer(name, "")
+        return
+    releases = [each for each in wheel_index.releases(name) if pin or "yanked" not in each.facts]
+    if pin:
+        releases = [each for each in releases if _parsed(each.version) == _parsed(pin.partition("+")[0])]
+    else:
+        # A command that found nothing would have failed, so then it is the Python that was misjudged.
+        named = [each for each in releases if all(Offer(name, each.version).fits(want) for want in wants)]
+        releases = [each for each in named if each.runs_on(order.python, glibc)] or (
+            named if order.python > (3,) else []
+        )
+    found = False
+    for offer in _builds(name, releases, labels or [None], order.machine):
+        if all(offer.fits(want) for want in wants):
+            found = True
+            yield offer
+    if not found and pin:
+        label = next(filter(None, labels or ()), None)
+        version = f"{pin}+{label}" if label and "+" not in pin else pin
+        # NVIDIA's wheels pull in nothing but each other.
+        release = next(iter(releases), Release(pin, {}) if name.startswith("nvidia-") else None)
+        offer = Offer(name, version, release, is_final=True)
+        yield from [offer] if all(offer.fits(want) for want in wants) else ()
+    elif not found and not releases and all(is_open(want, name) for want in wants):
+        yield Offer(name, "")
+
+
+def release_of(name: str, version: str) -> Release | None:
+    """What an installed or locked version requires."""
+    row, public = wheel_index.any_release(name), _parsed(version.partition("+")[0])
+    if row is not None:
+        return Release(version, row)
+    return next((each for each in wheel_index.releases(name) if _parsed(each.version) == public), None)
+
+
+def _untabled(name: str, wants: Sequence[Want], pin: str | None) -> Offer:
+    row = wheel_index.any_release(name)
+    from_source = any(want.from_source for want in wants)
+    return Offer(name, pin or "", None if row is None else Release(pin or "", row), from_source=from_source)
+
+
+def _labels(name: str, wants: Sequence[Want], order: Order) -> list[str | None] | None:
+    """The builds to choose among, with None for the default one. None itself where the indexes cannot be told."""
+    own = next((want.label for want in wants if want.label), None)
+    if name == "onnxruntime-gpu":
+        feeds = table("python-packages")["onnxruntime_feeds"]
+        return [*(label for label in (own, *order.labels) if label in feeds), None]
+    if name not in table("python-packages")["torch_family"]:
+        return [None]
+    labels: list[str | None] = [label for label in order.labels if not re.fullmatch(r"cu1\d", label)]
+    is_only = label_in(order.index) in labels or order.first_index_wins
+    if own and (own not in labels or is_only or any(want.pin for want in wants)):
+        return [own]
+    urls = (order.index, *order.extra_indexes, *order.links)
+    # The page that lists every build leaves the choice to the spelling of their labels.
+    if any(not label_in(url) and (not is_known(url) or url.endswith("torch_stable.html")) for url in urls):
+        return None
+    return [*labels, None] if not labels or not is_only else labels[:1] if order.first_index_wins else labels
+
+
+def _builds(name: str, releases: list[Release], labels: list[str | None], machine: str) -> Iterator[Offer]:
+    is_final = wheel_index.is_retired(name) or all(label and torch_builds.is_closed(label) for label in labels)
+    for release in releases:
+        for label in labels:
+            if label is None:
+                label = torch_builds.default_label(name, release, machine)
+            elif not _is_built(name, release, label):
+                continue
+            yield Offer(name, f"{release.version}+{label}" if label else release.version, release, is_final)
+
+
+def _is_built(name: str, release: Release, label: str) -> bool:
+    if name == "onnxruntime-gpu":
+        return specifier(table("python-packages")["onnxruntime_feeds"][label]).contains(release.version)
+    return torch_builds.is_built(name, release, label)
+
+
+@cache
+def _parsed(version: str) -> PackageVersion | None:
+    try:
+        return PackageVersion(version)
+    except InvalidVersion:
+        return PackageVersion(".".join(map(str, parse_version(version)))) if parse_version(version) else None

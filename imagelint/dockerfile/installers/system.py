@@ -1,0 +1,125 @@
+"""The commands of apt, dpkg, dnf, yum, rpm, zypper and apk."""
+
+import posixpath
+import re
+
+from imagelint.dockerfile.installers import system_database as database
+from imagelint.dockerfile.installers.downloads import original_name
+from imagelint.dockerfile.installers.gaps import add_condition_gap, add_gap
+from imagelint.dockerfile.installers.system_packages import describe
+from imagelint.dockerfile.installers.words import split_words
+from imagelint.dockerfile.stage import Call, Stage
+from imagelint.unknown import UNKNOWN, is_known
+
+_VALUED = (
+    *("-o", "-t", "-c", "-x", "-X", "-r", "--option", "--target-release", "--virtual", "--repository", "--repo"),
+    *("--enablerepo", "--disablerepo", "--exclude", "--setopt", "--releasever", "--installroot", "--from", "--type"),
+)
+_INSTALL = ("install", "reinstall", "in", "add", "localinstall", "satisfy")
+_REMOVE = ("remove", "purge", "autoremove", "autopurge", "erase", "rm", "del")
+_NO_CHANGE = (
+    "-s",
+    "-d",
+    "--simulate",
+    "--dry-run",
+    "--download-only",
+    "--downloadonly",
+    "--print-uris",
+    "--installroot",
+)
+# Packages that are NVIDIA's by their name, yet hold no library that a verdict turns on.
+_HARMLESS = re.compile(
+    r".*(repo|keyring|nsight|nvprof|nvtx|npp|nvjpeg|cufile|gdb|samples|doc|cccl|nvprune|cuobjdump|nvdisasm|container"
+    r"|config|sanitizer|profiler|headers|cusparselt|nvshmem|cutensor|modprobe|nvfatbin|nvgraph|license|cuxxfilt).*"
+)
+_NVIDIAS = re.compile(r"cuda|cudnn|nvidia|^libcu(blas|fft|rand|solver|sparse|pti)")
+
+
+def run_manager(stage: Stage, call: Call) -> bool:
+    """apt, apt-get, dnf, yum, microdnf, zypper and apk."""
+    words = split_words(call.argv[1:], _VALUED)
+    operands = [word for word in words.operands if word != "module"]
+    verb, names = (operands[0], operands[1:]) if operands else ("", [])
+    if words.has(*_NO_CHANGE):
+        return True
+    if not is_known(verb):
+        return False
+    if verb in _INSTALL:
+        if words.has("--only-upgrade"):
+            names = [
+                name for name in names if _name_and_version(stage, call, name)[0] in database.installed(stage.tree)
+            ]
+        _remove(stage, call, [name[:-1] for name in names if name.endswith("-")])
+        _install(stage, call, [name for name in names if not name.endswith("-")], upgrade=not words.has("--no-upgrade"))
+    elif verb in _REMOVE:
+        _remove(stage, call, names)
+    return True
+
+
+def run_archive_tool(stage: Stage, call: Call) -> bool:
+    """dpkg and rpm."""
+    words = split_words(call.argv[1:])
+    if words.has("-x", "-X", "--extract", "--unpack"):
+        return False
+    if words.has("-q", "--query"):
+        return True
+    if words.has("-i", "-U", "--install", "--upgrade"):
+        _install(stage, call, list(words.operands), upgrade=True)
+    elif words.has("-r", "-P", "-e", "--remove", "--purge", "--erase"):
+        _remove(stage, call, list(words.operands))
+    return True
+
+
+def run_apt_mark(stage: Stage, call: Call) -> bool:
+    verb, *names = split_words(call.argv[1:]).operands or ("",)
+    if verb in ("hold", "unhold"):
+        database.hold(stage, names, call.origin, held=verb == "hold")
+    return True
+
+
+def _install(stage: Stage, call: Call, words: list[str], *, upgrade: bool) -> None:
+    platform = database.platform_of(stage)
+    wanted, undecided = [], []
+    for word in words:
+        name, version = _name_and_version(stage, call, word)
+        package = describe(name, version.partition(UNKNOWN)[0], platform) if is_known(name) else None
+        if package and package.is_nvidia and not call.certain:
+            undecided.append(name)
+        elif package and (is_known(version) or package.cuda or not package.is_nvidia):
+            wanted.append((name, version.partition(UNKNOWN)[0]))
+        elif name.startswith(UNKNOWN):
+            add_gap(stage, call, "step", "system packages were installed from a list that could not be read")
+        elif (package or _NVIDIAS.search(name)) and not _HARMLESS.fullmatch(name):
+            add_gap(stage, call, "step", f"what the system package {word} holds is not known")
+    if undecided:
+        add_condition_gap(stage, call, undecided)
+    database.install_packages(stage, wanted, call.origin, upgrade=upgrade)
+
+
+def _remove(stage: Stage, call: Call, words: list[str]) -> None:
+    patterns = [_as_glob(_name_and_version(stage, call, word)[0]) for word in words if is_known(word)]
+    if call.certain:
+        database.remove_packages(stage, patterns, call.origin)
+
+
+def _as_glob(name: str) -> str:
+    """apt also takes a regular expression, which may match anywhere in a name."""
+    if ".*" not in name and not name.startswith("^"):
+        return name
+    glob = name.replace(".*", "*")
+    return (glob[1:] if glob.startswith("^") else f"*{glob}").removesuffix("$") + ("" if name.endswith("$") else "*")
+
+
+def _name_and_version(stage: Stage, call: Call, word: str) -> tuple[str, str]:
+    """The package that a word names, under apt's name for it."""
+    if word.endswith((".deb", ".rpm", ".apk")):
+        word = posixpath.splitext(original_name(stage, call, word))[0]
+        word = "=".join(word.split("_")[:2]) if not word.endswith("_64") else word
+    word = re.sub(r"[.:](x86_64|amd64|aarch64|arm64|noarch)(?==|$)", "", word)
+    # dnf joins the version with a hyphen, and names a driver's branch as a module's stream.
+    match = re.fullmatch(r"([^=]+)=(.*)", word) or re.fullmatch(r"(.+?)[-:](\d+(?:\.\d+){2}.*|\d{3}\D.*)", word)
+    name, version = (
+        match.groups() if match and not re.search(r"-\d{3}-(server|open)", match[0]) else word.partition("=")[::2]
+    )
+    name = re.sub(r":(\d{3}).*|:.*", lambda stream: f"-{stream[1]}" if stream[1] else "", name)
+    return name.replace("-devel", "-dev").partition("/")[0], re.sub(r"^\d+:", "", version)
