@@ -21,7 +21,7 @@ def looks_like_spec(text: str, filename: str) -> bool:
         return True
     if filename.lower().endswith((".py", ".ipynb")):
         return False
-    return bool(re.search(_COMPOSE, text) or ("image" in text and re.search(_KUBERNETES, text)))
+    return bool(re.search(_COMPOSE, text) or (re.search("image|predictor", text) and re.search(_KUBERNETES, text)))
 
 
 def read_jobs(text: str, filename: str) -> list[Job]:

@@ -13,7 +13,7 @@ from imagelint.specs.nodes import Node
 from imagelint.unknown import UNKNOWN, is_known
 
 _DRIVER_CAPABILITIES = ("compute", "compat32", "graphics", "utility", "video", "display")
-_CDI_DEVICE = "nvidia.com/gpu="
+_CDI_KIND = "nvidia.com/gpu"
 _ORIGIN_KEYS = {"entrypoint": "command", "command": "args", "user": "user", "image": "image"}
 
 
@@ -30,11 +30,11 @@ def _job(service: Service) -> Job:
     node, build = service.node, _build(service)
     requests = [each for each in _device_requests(node) if _is_for_nvidia(each)]
     names = [*node.get("devices").items, *(name for each in requests for name in each.get("device_ids").items)]
-    by_cdi = any(_CDI_DEVICE in (each.text or each.get("source").text or "") for each in names)
+    names += [each.get("driver") for each in requests]
+    by_cdi = any((each.text or each.get("source").text or "").startswith(_CDI_KIND) for each in names)
     platform = node.get("platform")
     host = Host(runs_on="toolkit-cdi" if by_cdi else None, platform=None if platform.is_unknown else platform.text)
-    by_runtime = (node.get("runtime").text or "").startswith("nvidia")
-    launch = _launch(service, requests, wants_gpu=bool(requests) or by_cdi or by_runtime)
+    launch = _launch(service, requests, has_devices=bool(requests) or by_cdi)
     image = node.get("image")
     if not image.is_set and build is None and node.get("build").is_set:
         image = node.get("build")._replace(value=UNKNOWN, written="a build whose files are not here")
@@ -42,9 +42,10 @@ def _job(service: Service) -> Job:
     return job._replace(build=build, uses_gpu=job.uses_gpu or has_gpu_image(job), assumes=service.assumes)
 
 
-def _launch(service: Service, requests: list[Node], *, wants_gpu: bool) -> Launch:
+def _launch(service: Service, requests: list[Node], *, has_devices: bool) -> Launch:
     node = service.node
     variables, is_partial = _environment(service)
+    by_runtime = (node.get("runtime").text or "").startswith("nvidia")
     for request in requests:
         # Docker passes on the capabilities that are the driver's, and leaves the image's alone if there are none.
         listed = request.get("capabilities")
@@ -59,7 +60,9 @@ def _launch(service: Service, requests: list[Node], *, wants_gpu: bool) -> Launc
         workdir=node.get("working_dir").text or None,
         mounts=tuple(filter(None, map(_mount_point, node.get("volumes").items + node.get("tmpfs").items))),
         read_only=node.get("read_only").is_true,
-        wants_gpu=wants_gpu,
+        wants_gpu=has_devices or by_runtime,
+        # NVIDIA's runtime alone leaves the choice to NVIDIA_VISIBLE_DEVICES.
+        selects_gpus=has_devices or not by_runtime,
         env_is_partial=is_partial,
         origins=origins | {f"env.{name}": each.origin for name, each in variables.items()},
     )
@@ -103,9 +106,9 @@ def _is_for_nvidia(request: Node) -> bool:
     if request.get("count").text == "0":
         return False
     if driver == "cdi":
-        return any(_CDI_DEVICE in (each.text or "") for each in request.get("device_ids").items)
+        return any(_CDI_KIND in (each.text or "") for each in request.get("device_ids").items)
     capabilities = {each.text for each in request.get("capabilities").items}
-    return driver in ("nvidia", UNKNOWN) if driver else not capabilities or "gpu" in capabilities
+    return driver in ("nvidia", _CDI_KIND, UNKNOWN) if driver else not capabilities or "gpu" in capabilities
 
 
 def _mount_point(volume: Node) -> str | None:

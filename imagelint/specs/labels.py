@@ -33,6 +33,7 @@ _MACHINE_LABELS = (
 # Each row lists the labels that hold the parts of one version, the fullest first.
 _DRIVER_LABELS = (
     ("nvidia.com/cuda.driver-version.full",),
+    ("cloud.google.com/cuda.driver-version.full",),
     tuple(f"nvidia.com/cuda.driver-version.{part}" for part in ("major", "minor", "revision")),
     tuple(f"nvidia.com/cuda.driver.{part}" for part in ("major", "minor", "rev")),
 )

@@ -18,7 +18,8 @@ def mappings_in(text: str, filename: str) -> list[Node]:
     numbers: list[int] = []
     source, statements = Source(filename, lines, numbers), []
     for root in documents.parse(text, filename):
-        for cell in root.get("cells").items:
+        is_python = (root.at("metadata.kernelspec.language").text or "python").lower().startswith("python")
+        for cell in root.get("cells").items if is_python else ():
             if cell.get("cell_type").text == "code":
                 first_line, written = len(lines) + 1, cell.get("source")
                 for part in written.items or [written]:

@@ -15,7 +15,8 @@ _TEMPLATE = (
 )
 _HELM_VALUE = r"\{\{.*\.(?:Values|Release|Chart)\b"
 _GPU_WORDS = r"(?i)gpu|nvidia|cuda|accelerator"
-_WORTH_PARSING = r"image|services|include"
+# A resource definition holds the schema of a pod and no pod, and may run to megabytes.
+_WORTH_PARSING = r"(?s)\A(?!.*\nkind: CustomResourceDefinition\n).*?(?:image|predictor|services|include)"
 
 
 def read(text: str, filename: str) -> list[Job]:

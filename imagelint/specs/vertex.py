@@ -28,6 +28,9 @@ def is_pool(node: Node) -> bool:
 def job_of(pool: Node, number: int) -> Job:
     container, machine = pool.get(*CONTAINER_KEYS), pool.get("machineSpec", "machine_spec")
     image = container.get("imageUri", "image_uri")
+    # Google's APIs take a single value for a list of one.
+    lone = {key: each for key, each in container.fields.items() if key in ("command", "args") and each.text}
+    container = container.holding(container.fields | {key: each.holding([each]) for key, each in lone.items()})
     accelerator = machine.get("acceleratorType", "accelerator_type").text or ""
     count = machine.get("acceleratorCount", "accelerator_count")
     # Some machine types come with their GPU.

@@ -95,6 +95,7 @@ def test_interpolation_agrees_with_the_shell(words):
         ("{driver: nvidia, count: all, capabilities: [gpu, utility]}", True, "utility", None),
         ("{driver: nvidia, capabilities: [compute, video]}", True, "compute,video", None),
         ("{driver: cdi, device_ids: [nvidia.com/gpu=all], capabilities: [gpu]}", True, None, "toolkit-cdi"),
+        ("{driver: nvidia.com/gpu, count: all, capabilities: [gpu]}", True, None, "toolkit-cdi"),
         ("{driver: nvidia, count: 0, capabilities: [gpu]}", False, None, None),
         ("{driver: amd, capabilities: [gpu]}", False, None, None),
         ("{capabilities: [tpu]}", False, None, None),
@@ -111,7 +112,8 @@ def test_device_reservations(request_, wants, capabilities, runs_on):
 
 @pytest.mark.parametrize("field", ["gpus: all", "gpus: [{count: 1}]", "runtime: nvidia", "devices: [nvidia.com/gpu=0]"])
 def test_other_ways_to_ask_for_a_gpu(field):
-    assert service(f"image: a\n{field}").launch.wants_gpu
+    launch = service(f"image: a\n{field}").launch
+    assert (launch.wants_gpu, launch.selects_gpus) == (True, field != "runtime: nvidia")
     assert not service("image: a").uses_gpu
 
 

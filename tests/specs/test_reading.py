@@ -60,6 +60,11 @@ def test_a_template_is_said_to_be_one(body):
         read_jobs(HEAD + body, "pod.yaml")
 
 
+def test_resource_definitions_are_not_parsed():
+    definition = "apiVersion: v1\nkind: CustomResourceDefinition\nimage: [never closed\n---\n"
+    assert read_jobs(f"{definition}{HEAD}    image: a\n", "-")[0].origin.line == 10
+
+
 def test_a_rendered_chart_may_hold_templates_as_data():
     rules = 'apiVersion: v1\nkind: ConfigMap\ndata: {alert: "{{ $labels.image }} {{ .Values.x }}"}\n---\n'
     assert [job.image for job in read_jobs(f"{rules}{HEAD}    image: a\n", "-")] == ["a"]

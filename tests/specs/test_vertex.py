@@ -44,6 +44,7 @@ def test_the_machine_gives_the_host(machine, wants, gpus):
         ("COMMAND = ['python', '-m', 'fit']\nx = POOL", ("python", "-m", "fit")),
         ("A, N = 'py', 3\nCOMMAND: list = [A + 'thon', f'-n={N}', str(N)]\nrun(pools=[POOL])", ("python", "-n=3", "3")),
         ("COMMAND = ['a', f'--at={now()}/x', *rest]\nx = POOL", ("a", f"--at={UNKNOWN}/x", UNKNOWN)),
+        ("COMMAND = 'fit'\nx = POOL", ("fit",)),
         ("COMMAND = ['a'] + extra\nx = POOL", ("a", UNKNOWN)),
         ("COMMAND = ['a']\nx = POOL\nCOMMAND = ['later']", ("a",)),
         ("COMMAND = ['a']\nx = POOL\nCOMMAND.append('b')\nCOMMAND += ['c']", ("a", "b", "c")),

@@ -1,0 +1,1 @@
+"""Works out targets from what hosts say of themselves, for `imagelint init`."""
