@@ -14,9 +14,9 @@ from imagelint.report import inventory
 
 @flags.with_flags(reading=flags.reading_flags, outputs=output_flags(("text", "json")))
 def inspect(name: flags.Input, *, reading: Reading, outputs: Outputs) -> None:
-    """Show the CUDA stack that an image holds, and the layer or line that each part came from.
+    """Show the CUDA stack that an image holds.
 
-    The JSON form can be saved, and named under [bases] in the configuration to describe a private base.
+    Each part comes with the layer or line that brought it. The JSON form can be saved, and named under [bases] in the configuration to describe a private base.
 
     \b
     Examples:

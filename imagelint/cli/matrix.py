@@ -33,10 +33,10 @@ def matrix(
     outputs: Outputs,
     policy: Policy,
 ) -> None:
-    """Show verdicts over drivers, GPUs and kinds of host, or what a driver upgrade would break.
+    """Show verdicts over drivers, GPUs and kinds of host.
 
-    Where no driver is declared every branch is shown, and those cells fail no run. With --from and --to the
-    regressions are listed by cause, and only they give exit status 1.
+    Where no driver is declared every branch is shown, and those cells fail no run. With --from and --to it
+    lists, by cause, what that upgrade would break, and only that gives exit status 1.
 
     \b
     Examples:

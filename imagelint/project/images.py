@@ -21,6 +21,8 @@ from imagelint.project.origins import pinned_to
 MAX_BASE_DEPTH = 32
 # Bases and the images of launch specs are asked for again and again, but each may take hundreds of megabytes.
 MAX_KEPT_IMAGES = 4
+# The source of an image that a launch spec names, and that nothing describes.
+UNSEEN = Source("dockerfile")
 
 
 class _Build(NamedTuple):
@@ -58,7 +60,7 @@ class Images:
             return replace(pinned_to(image, origin), source=Source("catalogue", reference))
         if self._reading.resolve_base:
             return self.shared(reference, platform)
-        return unseen(f"the image {reference} is not in the catalogue, and no [[images]] entry has it as a tag", origin)
+        return unseen(f"the image {reference} is not in the catalogue", origin)
 
     def _predict(self, build: _Build, text: str | None = None) -> Image:
         return dockerfile.predict(build.path, _options(build.entry, partial(self._base, build)), text)
@@ -120,7 +122,7 @@ def saved(path: str, text: str) -> Image:
 def unseen(reason: str, origin: Origin) -> Image:
     """An image of which nothing is known, named at `origin` of a launch spec."""
     image = pinned_to(dockerfile.predict("", dockerfile.BuildOptions(), "FROM unseen.invalid/image:1"), origin)
-    return replace(image, source=Source("dockerfile"), gaps=(Gap("base", reason, image.origin),), remarks=())
+    return replace(image, source=UNSEEN, gaps=(Gap("base", reason, image.origin),), remarks=())
 
 
 def _options(entry: ImageEntry, resolve_base: Callable[[str], Image | None] | None) -> dockerfile.BuildOptions:

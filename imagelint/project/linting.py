@@ -10,13 +10,14 @@ from imagelint import checks
 from imagelint.errors import InputError, UsageError
 from imagelint.project import baseline
 from imagelint.project.failures import unreadable
+from imagelint.project.images import UNSEEN
 from imagelint.project.options import Options, Policy
 from imagelint.project.subjects import Subject, find_subjects
 from imagelint.project.suppression import Comments, is_left_out, policy_for, suppress
 from imagelint.project.targets import choose_targets, sort_out
 from imagelint.report import safe
 from imagelint.report.wording import counted
-from imagelint.results import Report, Result, Unreadable
+from imagelint.results import Doubt, Report, Result, Unreadable
 from imagelint.secrets import secret_values
 from imagelint.target import Target
 
@@ -131,6 +132,10 @@ def _judge(subject: Subject, options: Options, plan: Planner) -> Judged:
     for target in targets:
         result = checks.judge(image, subject.launch, target, name=name, workload=workload)
         result = replace(result, container=subject.label, assumes=(*result.assumes, *subject.assumes))
+        if image.source == UNSEEN:
+            # Every other doubt follows from this one.
+            doubts = (Doubt(image.gaps[0].reason, subject.remedy),) if result.doubts else ()
+            result = replace(result, doubts=doubts, source=None)
         results.append(suppress(result, lambda finding: is_left_out(finding, policy) or comments.covers(finding)))
     return Judged(subject, policy, results)
 

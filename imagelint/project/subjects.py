@@ -19,6 +19,9 @@ from imagelint.project.options import Hosts, Options, Reading
 from imagelint.project.origins import pinned_to
 from imagelint.results import Unreadable
 
+_NAME_THE_IMAGE = "name it with --image, or its Dockerfile with --dockerfile"
+_NAME_THE_DOCKERFILE = "pass --resolve-base to read it, or name its Dockerfile with --dockerfile or under [[images]]"
+
 
 @dataclass
 class Subject:
@@ -33,6 +36,8 @@ class Subject:
     # What a launch spec says of its host, and what was taken for granted in reading it.
     hints: Hosts = field(default_factory=Hosts)
     assumes: tuple[str, ...] = ()
+    # What to do if the image of a launch spec turns out to be unseen.
+    remedy: str = ""
     # The Dockerfile that findings may point into.
     dockerfile: str | None = None
 
@@ -172,7 +177,7 @@ def _container(
             return images.predicted(entry.dockerfile, None, config, entry)
         if reference is None:
             held = f"is held in {job.image_variable}" if job.image_variable else "is not named"
-            return unseen(f"the image {held}, and neither --image nor --dockerfile gives it", job.origin)
+            return unseen(f"the image {held}", job.origin)
         if reading.image and _names_a_source(reading.image):
             return images.shared(reading.image, entry.platform)
         return images.named(reference, job.origin, config, entry.platform)
@@ -187,6 +192,7 @@ def _container(
         label=job.label,
         hints=Hosts(host.drivers, host.gpus, (host.runs_on,) if host.runs_on else ()),
         assumes=job.assumes,
+        remedy=_NAME_THE_DOCKERFILE if reference else _NAME_THE_IMAGE,
         dockerfile=None if build and build.inline is not None else entry.dockerfile,
     )
 

@@ -84,7 +84,7 @@ def _background(result: Result) -> Iterator[str]:
     if len(shown) < len(assumes):
         yield f"{len(assumes) - len(shown)} more assumptions are listed by --format json"
     source = result.source
-    if source and (source.kind != "dockerfile" or (result.container and source.where not in ("", result.input))):
+    if source and (source.kind != "dockerfile" or (result.container and source.where != result.input)):
         yield wording.provenance(source)
 
 
