@@ -8,6 +8,7 @@ from imagelint.checks.library_path import with_entry
 from imagelint.checks.run import Run
 from imagelint.container.loader import Resolution
 from imagelint.results import Doubt
+from imagelint.unknown import shown
 from imagelint.workloads.model import Workload
 
 
@@ -33,6 +34,8 @@ def absence(run: Run, workload: Workload, missing: list[Resolution], fault: Faul
         evidence.append(f"the image has only {', '.join(others)}")
     dependencies = run.gap("dependencies") if workload.kind in ("framework", "extension") else None
     unless = f"{dependencies.reason}, and they may bring it" if dependencies else None
+    if elsewhere and run.startup.unseen_scripts:
+        unless = f"{shown(run.startup.unseen_scripts[0])} was not seen, and may add that folder to the search"
     return fault._replace(
         evidence=tuple(evidence),
         symptom=symptom_of(workload, "library-missing", first.error or "", library=first.name),

@@ -7,12 +7,21 @@ from imagelint.checks.fault import Fault, Remedy
 from imagelint.checks.registry import HOST_CHECKS, Check
 from imagelint.checks.run import Run
 from imagelint.results import Doubt
+from imagelint.unknown import shown
 
 # A rule's name, and the fault's subject.
 Key = tuple[str, str]
 
 # What an unseen base could cure, with a compat driver, a start-up script or a cache of its own.
 _RESTS_ON_BASE = ("driver-too-old", "ptx-too-new", "driver-unreachable")
+# What a start-up script could cure, by setting LD_LIBRARY_PATH or running ldconfig.
+_RESTS_ON_PATH = (
+    "driver-unreachable",
+    "stub-loaded",
+    "compat-unsupported",
+    "compat-inactive",
+    "ld-path-shadowing",
+)
 # What turns on a workload that may never have been meant for the GPU.
 _RESTS_ON_REQUEST = ("library-missing", "cudnn-mismatch", "driver-unreachable", "driver-too-old", "gpu-hidden")
 
@@ -98,6 +107,10 @@ def _tempered(run: Run, rule: str, fault: Fault) -> Fault:
         return fault
     if rule in _RESTS_ON_BASE and (gap := run.gap("base")):
         return fault._replace(unless=f"{gap.reason}, and it may make up for this")
+    if rule in _RESTS_ON_PATH and run.startup.unseen_scripts:
+        return fault._replace(unless=f"{shown(run.startup.unseen_scripts[0])} was not seen, and may change the search")
+    if fault.origin.inherited and any(remark.kind == "floating-base" for remark in run.image.remarks):
+        return fault._replace(unless="the base's tag can point at another image by the next build")
     if rule in _RESTS_ON_REQUEST and run.may_be_for_cpu:
         return fault._replace(unless="nothing here asks for a GPU, so the CPU may be meant")
     return fault
