@@ -11,6 +11,7 @@ PIECES = {
     "cudnn": nvidia.system_cudnn,
     "driver": nvidia.installed_driver,
     "leftovers": nvidia.mount_leftovers,
+    "solver": nvidia.solver,
     "ngc": ngc.ngc_image,
     "wheel": frameworks.plain_wheel,
     "torch": frameworks.torch,

@@ -208,3 +208,11 @@ def mount_leftovers(build, version):
             build.put(f"{build.libdir}/{name}.so.{version}", b"")
             build.link(f"{build.libdir}/{name}.so.1", f"{name}.so.{version}")
         build.put("/usr/bin/nvidia-smi", b"")
+
+
+def solver(build, cuda, code=("sm_75", "sm_80", "sm_86", "sm_90"), links=("cudart",), **options):
+    """A program built by nvcc, which the image starts. Unless `links` names cudart, that is linked statically."""
+    needed = [sonames(cuda).get(name, name) for name in links]
+    with build.layer("COPY --from=build /src/solver /app/solver # buildkit"):
+        build.program("/app/solver", needed=needed, code=code, strings=["libcuda.so.1"], **options)
+    build.cmd(["/app/solver"])
