@@ -9,6 +9,7 @@ from imagelint.checks.run import Run
 from imagelint.container.driver_files import HOST
 from imagelint.container.loader import Resolution, Step
 from imagelint.image.ldconfig import configured_directories
+from imagelint.image.nodes import Link
 from imagelint.image.origin import Origin
 from imagelint.quoting import shell_words
 
@@ -66,4 +67,9 @@ def _listing(run: Run, step: Step) -> tuple[str, Origin, tuple[Remedy, ...]]:
                     conf.origin,
                     remedies,
                 )
-    return f"the loader's search ends at {step.path}", HOST, ()
+    if folder != tree.real_path(run.container.driver_directory or "/"):
+        return f"the loader's search ends at {step.path}", HOST, ()
+    found = tree.find(step.path, follow=False)
+    if found and isinstance(found.node, Link):
+        return f"ldconfig points {found.path} at the highest version in that folder, which is not the host's", HOST, ()
+    return f"{step.path} is a regular file, so ldconfig cannot point that name at the host's", HOST, ()

@@ -1,5 +1,7 @@
 """What could not be seen: enough to make the verdict `unknown`, or only an assumption."""
 
+import re
+
 from imagelint.checks.run import UNSEEN_WORKLOAD, Run
 from imagelint.cuda.device_code import runs_on
 from imagelint.cuda.gpus import architectures
@@ -14,6 +16,7 @@ _SETTLED_BY = {
     "platform": "test it on the device itself",
 }
 _DAMAGED_SHOWN = 3
+_GPU_PACKAGE = re.compile(r"-(?:gpu|cuda[0-9x]*|cu[0-9]{2,3})$|^pycuda$")
 
 
 def outside_the_model(image: Image) -> Doubt | None:
@@ -46,7 +49,7 @@ def blind_spots(run: Run) -> list[Doubt]:
         cause = f"{run.gpu_request or 'the image holds driver files'}, but nothing was seen that uses CUDA"
         doubts.append(Doubt(cause, "name the program with --workload, if it is in the image"))
     if not run.sessions:
-        return doubts
+        return doubts or _unknown_gpu_packages(run)
     doubts += [Doubt(cause, "set LD_LIBRARY_PATH with ENV instead") for cause in run.startup.doubts]
     for session in run.sessions:
         for resolution, _, required in session.requests:
@@ -82,6 +85,15 @@ def assumptions(run: Run) -> list[str]:
         damaged = [f"{path} ({file.unknown})" for path, file in run.image.notable_files if file.unknown]
         assumes += [f"nothing needs the damaged file {each}" for each in damaged[:_DAMAGED_SHOWN]]
     return assumes
+
+
+def _unknown_gpu_packages(run: Run) -> list[Doubt]:
+    """A package that is named for the GPU shows that one is meant, even where nothing else is known of it."""
+    names = (each.record.name for each in run.image.packages if each.record.manager in ("wheel", "conda"))
+    name = next((name for name in names if _GPU_PACKAGE.search(name) and not name.startswith("nvidia-")), None)
+    if name is None or run.workloads:
+        return []
+    return [Doubt(f"what {name} needs of CUDA is not known", _settled_by("dependencies", run.image))]
 
 
 def _from_gap(gap: Gap) -> Doubt:

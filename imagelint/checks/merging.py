@@ -30,7 +30,7 @@ def merge(outcomes: dict[Host, Outcome], *, driver_is_open: bool) -> list[Findin
             findings.append(_depends_on_driver(key, harmless[-1], breaking))
         else:
             fault = max(reversed(breaking.values()), key=lambda each: each.is_certain)
-            where = _where(list(breaking), list(outcomes), driver_is_open)
+            where = None if errors == {key} else _where(list(breaking), list(outcomes), driver_is_open)
             findings.append(finding(key[0], fault, "error" if key in errors else "warning", where))
     return findings
 

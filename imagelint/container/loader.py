@@ -135,6 +135,9 @@ class Loader:
                 "PLATFORM": self._machine,
             }
             entry = _TOKEN.sub(lambda token: values[token[1] or token[2]], entry)
+            # A predicted framework's own folders are not in the tree, so `..` cannot walk out of them.
+            if owner and not self.tree.exists(owner.path):
+                entry = posixpath.normpath(entry)
         return entry if entry.startswith("/") else posixpath.join(self._cwd, entry)
 
 
