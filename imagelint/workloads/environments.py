@@ -27,14 +27,15 @@ class Environment(NamedTuple):
             for package in image.packages:
                 if package.root and package.root == root:
                     rival = found.get(package.record.name)
-                    # conda's packages hold a wheel's metadata too, but only conda's own record names the build.
-                    if rival is None or (root == self.prefix and same_release(rival, package)):
+                    if rival is None or is_record_of(package, rival):
                         found[package.record.name] = package
         return found
 
 
-def same_release(one: Package, other: Package) -> bool:
-    return one.record.version.partition("+")[0].partition(".post")[0] == other.record.version
+def is_record_of(package: Package, wheel: Package) -> bool:
+    """Whether conda installed `wheel`: its packages hold a wheel's metadata too, but only its own names the build."""
+    is_same = wheel.record.version.partition(".post")[0] == package.record.version
+    return is_same and package.record.manager == "conda" and wheel.root.startswith(package.root + "/")
 
 
 def which(tree: FileTree, command: str, env: Mapping[str, str], cwd: str) -> str | None:

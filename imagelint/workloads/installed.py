@@ -9,9 +9,10 @@ from imagelint.image.model import Binary, CudaBuild, Image, Package
 from imagelint.tables import table
 from imagelint.versions import Version, dotted, parse_version
 from imagelint.workloads import binaries
-from imagelint.workloads.environments import Environment
+from imagelint.workloads.environments import Environment, is_record_of
 from imagelint.workloads.facts import Facts, cuda_in, facts_of, is_past_table, parse_code
 from imagelint.workloads.libraries import install_order
+from imagelint.workloads.programs import unseen_compiler
 from imagelint.workloads.toolkit import system_cuda
 
 # What version.py, build_info.py and cuda_config.h say, the most exact first.
@@ -59,7 +60,8 @@ def installed_frameworks(image: Image, environment: Environment) -> list[Install
             if table(f"frameworks/{name}").get("shares_files"):
                 # Of two packages that write the same files the later one counts, and conda's record says the most.
                 rivals.sort(key=lambda each: (install_order(each.origin), _names_build(each)), reverse=True)
-            found.append(_read(image, environment, packages, name, rivals[0]))
+            package = next((each for each in rivals if is_record_of(each, rivals[0])), rivals[0])
+            found.append(_read(image, environment, packages, name, package))
     return found
 
 
@@ -97,6 +99,8 @@ def _read(
         return plain._replace(cpu_only=True)
 
     compiled = next((each for each in image.builds if each.name == record.name), None)
+    if compiled and not compiled.cuda:
+        return plain._replace(doubt=unseen_compiler(compiled))
     in_place = record.build == "system" or bool(re.search(_BUILT_IN_PLACE, record.version))
     cuda = _said_cuda(said) or (compiled.cuda if compiled else ()) or _recorded_cuda(package, packages)
     binary = find_binary(image, site, facts, cuda)
@@ -125,7 +129,9 @@ def _read(
         code = compiled.code
     elif not code and as_tabled and image.machine == "x86_64":
         code = parse_code(facts.get("code", ""), cuda)
-    cudnn = _cudnn(said, record.version, files, parse_version(facts.get("cudnn", "")), as_tabled and not paired)
+    cudnn = _cudnn(
+        said, f"{record.version} {record.build}", files, parse_version(facts.get("cudnn", "")), as_tabled and not paired
+    )
     return Installed(name, package, site, facts, cuda, cudnn, code, binary, compiled, False, paired, doubt)
 
 
@@ -172,9 +178,9 @@ def _is_cpu_build(image: Image, package: Package, facts: Facts, in_place: bool) 
     return bool(re.fullmatch(facts.get("cpu_distributions", ""), record.name))
 
 
-def _cudnn(said: str, version: str, files: list[Binary], tabled: Version, as_tabled: bool) -> Version:
+def _cudnn(said: str, label: str, files: list[Binary], tabled: Version, as_tabled: bool) -> Version:
     """The table gives the minor, unless the files show another major or the table does not describe this build."""
-    if match := re.search(r"cudnn(\d)(\d)", version):
+    if match := re.search(r"cudnn(\d)\.?(\d)", label):
         return int(match[1]), int(match[2])
     linked = binaries.linked_cudnn(files)
     major = parse_version(match[1]) if (match := re.search(_SAYS_CUDNN, said)) else linked.version if linked else ()

@@ -89,19 +89,19 @@ def _predicted_binary(framework: Installed) -> Binary | None:
     patterns = binary_patterns(facts, framework.cuda)
     if not patterns:
         return None
-    relative = patterns[0].replace("*", "")
-    site = "$ORIGIN" + "/.." * relative.count("/")
+    # Its folder may not be in the tree, and then no path through $ORIGIN/.. would resolve.
+    site = framework.site
     needed = _sonames(facts.get("links", ()), framework)
     if framework.compiled and framework.compiled.needed:
         needed = list(framework.compiled.needed)
     elif _is_trusted(framework) and not framework.compiled:
         needed = [soname for soname in needed if is_driver_library(soname)]
     if framework.package.record.manager == "conda":
-        elf = Elf(needed=tuple(needed), rpath=f"$ORIGIN:{site}/../..")
+        elf = Elf(needed=tuple(needed), rpath=f"$ORIGIN:{framework.package.root}/lib")
     else:
         rpath, runpath = (_wheel_path(site, facts.get(key, ()), framework.cuda) for key in ("rpath", "runpath"))
         elf = Elf(needed=tuple(needed), rpath=rpath, runpath=runpath)
-    return Binary(f"{framework.site}/{relative}", elf, framework.package.origin)
+    return Binary(f"{site}/{patterns[0].replace('*', '')}", elf, framework.package.origin)
 
 
 def _wheel_path(site: str, folders: Sequence[str], cuda: Version) -> str | None:

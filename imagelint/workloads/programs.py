@@ -48,7 +48,12 @@ def compiled_workload(image: Image, build: CudaBuild, extends: str | None) -> Wo
         code=build.code,
         cudnn=binaries.linked_cudnn([binary]),
         extends=extends,
+        doubt=None if build.cuda else unseen_compiler(build),
     )
+
+
+def unseen_compiler(build: CudaBuild) -> str:
+    return f"{build.name} is compiled with a CUDA toolkit that was not seen"
 
 
 def _command_origin(image: Image) -> Origin:

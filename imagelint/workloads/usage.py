@@ -39,7 +39,8 @@ def _use(
         return "used" if is_hosted and not is_moot else "unused"
     dependents = _dependents(framework, packages)
     if framework.cpu_only:
-        return "unused" if dependents and facts.get("shares_files") else "used"
+        has_overwritten = f"{framework.name}-gpu" in packages
+        return "unused" if dependents and facts.get("shares_files") and not has_overwritten else "used"
     match facts.get("use"):
         case "if-direct":
             return "unused" if dependents and has_gpu_user else "used"

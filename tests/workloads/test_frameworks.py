@@ -1,5 +1,6 @@
 import pytest
 
+from imagelint.container.loader import Loaded, Loader
 from imagelint.cuda.drivers import Driver
 from imagelint.image.elf import DeviceCode
 from imagelint.image.model import Binary, CudaBuild
@@ -142,7 +143,8 @@ def test_a_vendors_build_uses_the_images_toolkit(version, build):
     ],
 )
 def test_condas_build_string(build, cuda, cpu_only):
-    torch = Sketch().conda("pytorch", "2.1.2", build).workloads()["torch"]
+    sketch = Sketch().wheel("torch", "2.1.2", site="/opt/conda/lib/python3.11/site-packages").python("/opt/conda")
+    torch = sketch.conda("pytorch", "2.1.2", build).workloads("/opt/conda/bin/python")["torch"]
     assert (torch.cuda, torch.cpu_only) == (cuda, cpu_only)
 
 
@@ -152,6 +154,14 @@ def test_torch_preloads_nvjitlink_from_2_6():
         return preloaded(sketch.elf(f"{SITE}/nvidia/cuda_runtime/lib/libcudart.so.12").workloads()["torch"])
 
     assert (preloads("2.5.1"), preloads("2.6.0")) == ([], ["libnvJitLink.so.12"])
+
+
+@pytest.mark.parametrize(("version", "found"), [("2.16.1", False), ("2.16.2", True)])
+def test_a_predicted_binary_searches_the_wheels_that_the_real_one_does(version, found):
+    sketch = Sketch().toolkit().wheel("tensorflow", version).elf(f"{SITE}/nvidia/cudnn/lib/libcudnn.so.8")
+    caller = sketch.workloads()["tensorflow"].loads[0]
+    resolution = Loader(sketch.image().tree, "x86_64").resolve("libcudnn.so.8", Loaded(caller.path, caller.elf))
+    assert (resolution.error is None) == found
 
 
 def test_torch_finds_its_wheels_in_another_site():
@@ -166,6 +176,7 @@ def test_torch_finds_its_wheels_in_another_site():
 )
 def test_the_later_onnxruntime_overwrites_the_earlier(first, second, cpu_only):
     sketch = Sketch().wheel(first, "1.20.0").next_layer().wheel(second, "1.20.0")
+    sketch.wheel("rembg", "2.0.60", "onnxruntime")
     assert sketch.workloads()["onnxruntime"].cpu_only == cpu_only
 
 
