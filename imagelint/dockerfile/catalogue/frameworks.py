@@ -41,7 +41,7 @@ def pytorch(name: Name) -> Recipe | None:
     if row["manager"] == "pip":
         add_torch_wheels(recipe, release, cuda)
     else:
-        recipe.run(f"conda install -c pytorch pytorch={release} {row['manager']}={tag[2]}")
+        recipe.run(f"conda install -c pytorch pytorch={release} torchvision {row['manager']}={tag[2]}")
     recipe.set(
         LD_LIBRARY_PATH=_DRIVER_MOUNT, NVIDIA_VISIBLE_DEVICES="all", NVIDIA_DRIVER_CAPABILITIES="compute,utility"
     )

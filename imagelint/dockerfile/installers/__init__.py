@@ -13,6 +13,7 @@ _INSTALLERS = {
     r"apt|apt-get|aptitude|apt-fast|dnf|yum|microdnf|tdnf|zypper|apk": "system.run_manager",
     r"dpkg|rpm": "system.run_archive_tool",
     r"apt-mark": "system.run_apt_mark",
+    r"(update-)?alternatives": "system.run_alternatives",
     r"pip[\d.]*": "python.run_pip",
     r"python[\d.\0]*": "python.run_python",
     r"virtualenv": "python.run_virtualenv",

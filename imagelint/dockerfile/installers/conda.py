@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import Any
 
-from imagelint.dockerfile.installers import conda_packages, interpreters, layout
+from imagelint.dockerfile.installers import conda_packages, conda_prefix, interpreters, layout
 from imagelint.dockerfile.installers.gaps import add_gap
 from imagelint.dockerfile.installers.words import Words, split_words
 from imagelint.dockerfile.paths import absolute
@@ -46,7 +46,7 @@ def add_distribution(stage: Stage, root: str, channel: str, python: Version, ori
     files[f"{root}/bin/activate"] = layout.text(_ACTIVATE.format(root=root))
     files[f"{root}/etc/profile.d/conda.sh"] = layout.text(f'export CONDA_EXE="{root}/bin/conda"\n')
     layout.lay(stage.tree, files, origin)
-    conda_packages.add_python(stage, root, python, origin)
+    interpreters.add_conda_python(stage, root, python, origin)
 
 
 def run_conda(stage: Stage, call: Call) -> bool:
@@ -59,7 +59,7 @@ def run_conda(stage: Stage, call: Call) -> bool:
         case ["install" | "create" | "update" | "upgrade", *specs] | ["env", "create" | "update", *specs]:
             _install(stage, call, words, specs)
         case ["remove" | "uninstall", *names] if call.certain:
-            conda_packages.remove(stage, prefix_of(stage, call, words), names)
+            conda_prefix.remove(stage, prefix_of(stage, call, words), names)
         case ["config", *rest] if "channels" in (*rest, *words.values("--add", "--append", "--prepend")):
             path = f"{interpreters.home_of(stage, call)}/.condarc"
             if not words.has("--remove") and "remove" not in rest:
@@ -132,7 +132,7 @@ def _install(stage: Stage, call: Call, words: Words, specs: list[str]) -> None:
         source = stage.tree.freeze().directory(prefix_of(stage, call, Words((), ()), clone))
         if source:
             stage.tree.put(prefix, source)
-            conda_packages.add_python(
+            interpreters.add_conda_python(
                 stage, prefix, interpreters.python_at(stage, f"{prefix}/bin/python").version, call.origin
             )
     if not words.has("--override-channels"):
@@ -163,7 +163,8 @@ def _configured_channels(stage: Stage, call: Call, words: Words) -> list[str]:
 
 
 def _environment_file(text: str) -> dict[str, Any] | None:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         document = YAML(typ="base", pure=True).load(text)

@@ -94,6 +94,12 @@ def add_interpreter(stage: Stage, prefix: str, version: Version, origin: Origin,
     return python
 
 
+def add_conda_python(stage: Stage, prefix: str, version: Version, origin: Origin) -> None:
+    for path in stage.tree.glob(f"{prefix}/bin/python3*"):
+        stage.tree.remove(path)
+    add_interpreter(stage, prefix, version, origin, rpath="$ORIGIN/../lib")
+
+
 def add_pip(stage: Stage, python: Python, origin: Origin) -> None:
     script = layout.text(f"#!{python.interpreter}\n", executable=True)
     names = ("pip", f"pip{python.version[0]}", f"pip{dotted(python.version)}")

@@ -1,6 +1,5 @@
 """The releases of a package that an order's indexes offer, best first."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -58,62 +57,76 @@ def is_open(want: Want, name: str) -> bool:
 
 def offers(name: str, wants: Sequence[Want], order: Order, glibc: Version) -> Iterator[Offer]:
     """Those that satisfy every want."""
-    pin = next((want.pin for want in wants if want.pin), None)
-    if any(want.from_source or not is_known(want.bounds) for want in wants) or not wheel_index.releases(name):
-        yield _untabled(name, wants, pin)
+    pin, labels = next((want.pin for want in wants if want.pin), None), _labels(name, wants, order)
+    label = next(filter(None, labels or ()), None)
+    version = f"{pin or ''}+{label}" if label and "+" not in (pin or "") else pin or ""
+    from_source = any(want.from_source for want in wants)
+    if from_source or not wheel_index.releases(name) or not all(is_known(want.bounds) for want in wants):
+        yield Offer(
+            name, version if pin or name not in _torch_family() else "", release_of(name, ""), from_source=from_source
+        )
         return
-    labels = _labels(name, wants, order)
-    if labels is None and "+" not in (pin or ""):
+    if labels is None and "+" not in version:
         yield Offer(name, "")
         return
-    releases = [each for each in wheel_index.releases(name) if pin or "yanked" not in each.facts]
-    if pin:
-        releases = [each for each in releases if _parsed(each.version) == _parsed(pin.partition("+")[0])]
-    else:
-        # A command that found nothing would have failed, so then it is the Python that was misjudged.
-        named = [each for each in releases if all(Offer(name, each.version).fits(want) for want in wants)]
-        releases = [each for each in named if each.runs_on(order.python, glibc)] or (
-            named if order.python > (3,) else []
-        )
+    releases = _pinned(name, pin) if pin else _installable(name, wants, order.python, glibc)
     found = False
     for offer in _builds(name, releases, labels or [None], order.machine):
         if all(offer.fits(want) for want in wants):
             found = True
             yield offer
     if not found and pin:
-        label = next(filter(None, labels or ()), None)
-        version = f"{pin}+{label}" if label and "+" not in pin else pin
-        # NVIDIA's wheels pull in nothing but each other.
-        release = next(iter(releases), Release(pin, {}) if name.startswith("nvidia-") else None)
-        offer = Offer(name, version, release, is_final=True)
+        # The tables do not list every release, nor every build of one.
+        offer = Offer(name, version, release_of(name, pin), is_final=True)
         yield from [offer] if all(offer.fits(want) for want in wants) else ()
     elif not found and not releases and all(is_open(want, name) for want in wants):
         yield Offer(name, "")
 
 
 def release_of(name: str, version: str) -> Release | None:
-    """What an installed or locked version requires."""
-    row, public = wheel_index.any_release(name), _parsed(version.partition("+")[0])
+    """What a version requires; None if that is not known."""
+    row, public = wheel_index.any_release(name), version.partition("+")[0]
     if row is not None:
-        return Release(version, row)
-    return next((each for each in wheel_index.releases(name) if _parsed(each.version) == public), None)
+        return Release(public, row)
+    numbers = parse_version(public)
+    if listed := _pinned(name, public):
+        return listed[0]
+    # One that the table lacks is like the next that it has, within a minor, or where that requires nothing.
+    later = [each for each in wheel_index.releases(name) if numbers and parse_version(each.version)[:2] >= numbers[:2]]
+    if later and (parse_version(later[-1].version)[:2] == numbers[:2] or "requires" not in later[-1].facts):
+        return later[-1]._replace(version=public)
+    return Release(public, {}) if name.startswith("nvidia-") else None
 
 
-def _untabled(name: str, wants: Sequence[Want], pin: str | None) -> Offer:
-    row = wheel_index.any_release(name)
-    from_source = any(want.from_source for want in wants)
-    return Offer(name, pin or "", None if row is None else Release(pin or "", row), from_source=from_source)
+def _pinned(name: str, pin: str) -> list[Release]:
+    numbers = _parsed(pin.partition("+")[0])
+    start = pin.partition(".")[0]
+    return [
+        each
+        for each in wheel_index.releases(name)
+        if each.version.startswith(start) and _parsed(each.version) == numbers
+    ]
+
+
+def _installable(name: str, wants: Sequence[Want], python: Version, glibc: Version) -> list[Release]:
+    listed = (each for each in wheel_index.releases(name) if "yanked" not in each.facts)
+    named = [each for each in listed if all(Offer(name, each.version).fits(want) for want in wants)]
+    # A command that found nothing would have failed, so then it is the Python that was misjudged.
+    return [each for each in named if each.runs_on(python, glibc)] or (named if python >= (3,) else [])
+
+
+def _torch_family() -> list[str]:
+    names: list[str] = table("python-packages")["torch_family"]
+    return names
 
 
 def _labels(name: str, wants: Sequence[Want], order: Order) -> list[str | None] | None:
     """The builds to choose among, with None for the default one. None itself where the indexes cannot be told."""
     own = next((want.label for want in wants if want.label), None)
-    if name == "onnxruntime-gpu":
-        feeds = table("python-packages")["onnxruntime_feeds"]
-        return [*(label for label in (own, *order.labels) if label in feeds), None]
-    if name not in table("python-packages")["torch_family"]:
-        return [None]
-    labels: list[str | None] = [label for label in order.labels if not re.fullmatch(r"cu1\d", label)]
+    if name not in _torch_family():
+        project = next((each for each in table("python-packages")["own_indexes"] if name.startswith(each)), None)
+        return [*(filter(None, (own, *order.labels(project))) if project and name != "onnxruntime" else ()), None]
+    labels: list[str | None] = [*order.labels()]
     is_only = label_in(order.index) in labels or order.first_index_wins
     if own and (own not in labels or is_only or any(want.pin for want in wants)):
         return [own]
@@ -137,8 +150,8 @@ def _builds(name: str, releases: list[Release], labels: list[str | None], machin
 
 def _is_built(name: str, release: Release, label: str) -> bool:
     if name == "onnxruntime-gpu":
-        return specifier(table("python-packages")["onnxruntime_feeds"][label]).contains(release.version)
-    return torch_builds.is_built(name, release, label)
+        return specifier(table("python-packages")["onnxruntime_feeds"].get(label, "<0")).contains(release.version)
+    return name not in _torch_family() or torch_builds.is_built(name, release, label)
 
 
 @cache

@@ -9,6 +9,7 @@ from imagelint.dockerfile.installers.wants import Want, label_in, marker_holds, 
 from imagelint.dockerfile.installers.words import Words, split_words
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call
+from imagelint.tables import table
 from imagelint.unknown import UNKNOWN, is_known
 from imagelint.versions import Version
 
@@ -44,10 +45,12 @@ class Order:
     unread: list[str] = field(default_factory=list)
     _files_read: set[str] = field(default_factory=set)
 
-    @property
-    def labels(self) -> list[str]:
-        """The builds that its indexes serve, the one that is asked first at the front."""
-        return [label for url in (*self.extra_indexes, self.index, *self.links) if (label := label_in(url))]
+    def labels(self, project: str = "") -> list[str]:
+        """The builds that a project's indexes serve, in the order in which they are asked. PyTorch's by default."""
+        others = table("python-packages")["own_indexes"]
+        urls = (*self.extra_indexes, self.index, *self.links)
+        own = [url for url in urls if next((name for name in others if name in url), "") == project]
+        return [label for url in own if (label := label_in(url))]
 
     def add(self, text: str, *, constrains: bool = False, label: str | None = None) -> None:
         """One requirement, with any marker."""

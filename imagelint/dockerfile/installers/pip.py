@@ -19,16 +19,17 @@ from imagelint.image.nodes import File
 from imagelint.unknown import UNKNOWN, is_known
 from imagelint.versions import dotted
 
-VALUED = frozenset(
-    """-t --target --prefix --root --src -d --dest -w --wheel-dir --platform --python-version
+_VALUED_TEXT = """
+    -t --target --prefix --root --src -d --dest -w --wheel-dir --platform --python-version
     --implementation --abi --no-binary --only-binary --upgrade-strategy --progress-bar --root-user-action --report
     -C --config-settings --config-setting --global-option --install-option --build-option --cache-dir --log --proxy
     --retries --timeout --default-timeout --exists-action --trusted-host --cert --client-cert --use-feature
     --use-deprecated --resume-retries --keyring-provider --group -p --python --index-strategy --torch-backend --extra
     --link-mode --prerelease --resolution --exclude-newer --override --overrides -P --upgrade-package -b
     --build-constraints --reinstall-package --refresh-package --no-build-isolation-package --python-platform
-    --allow-insecure-host --directory --project --config-file --python-preference --excludes -o --output-file""".split()
-) | {*SOURCE_OPTIONS}
+    --allow-insecure-host --directory --project --config-file --python-preference --excludes -o --output-file
+"""
+VALUED = frozenset((*SOURCE_OPTIONS, *_VALUED_TEXT.split()))
 _CONFIG_FILES = ("/etc/xdg/pip/pip.conf", "/etc/pip.conf", "~/.pip/pip.conf", "~/.config/pip/pip.conf")
 
 

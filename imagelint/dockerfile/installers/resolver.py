@@ -102,7 +102,7 @@ class _Resolver:
             if all(kept.fits(want) for want in wants):
                 yield kept
         may_be_there = self.site.may_hold_any or (self.site.may_hold_dependencies and not is_asked)
-        is_loose = all(is_open(want, name) and not want.label for want in wants) and not order.labels
+        is_loose = all(is_open(want, name) and not want.label for want in wants) and not order.labels()
         if may_be_there and is_loose and not gives_way and not record and wheel_index.releases(name):
             yield Offer(name, "")
         yield from offers(name, wants, order, self.site.glibc)
@@ -144,7 +144,7 @@ class _Resolver:
         if offer.is_kept:
             return self.site.installed[offer.name].floating
         latest = wheel_index.releases(offer.name)[:SETTLED_AFTER]
-        runs = any(release.runs_on(self.order.python, self.site.glibc) for release in latest)
+        runs = not latest or any(release.runs_on(self.order.python, self.site.glibc) for release in latest)
         return bool(offer.version) and runs and not offer.is_final
 
     def _is_held(self, state: _State, name: str, floating: set[str]) -> bool:

@@ -21,8 +21,8 @@ from imagelint.versions import parse_version
 
 
 def installed(tree: FileTree, *sites: str) -> dict[str, Record]:
-    """Where two folders hold a package, the first one counts."""
-    return {record.name: record for site in reversed(sites) for _, record in _records(tree, site)}
+    """By the name of its wheel, whether pip or conda installed it. Of two folders, the first counts."""
+    return {name: record for site in reversed(sites) for _, name, record in _records(tree, site)}
 
 
 def fulfil(stage: Stage, order: Order, site: str, shared: Iterable[str] = ()) -> dict[str, Pick]:
@@ -82,33 +82,37 @@ def remark_built_without_gpu(stage: Stage, call: Call, name: str, advice: str) -
 
 def remove_wheels(stage: Stage, site: str, names: Iterable[str]) -> None:
     doomed = set(names)
-    for folder, record in _records(stage.tree, site):
-        if record.name in doomed:
-            for path in (folder, *_contents(record, site, machine_of(stage.config.architecture))):
-                stage.tree.remove(path)
-            stage.remarks[:] = [each for each in stage.remarks if each.subject != record.name]
-            stage.builds[:] = [each for each in stage.builds if each.name != record.name]
-            _forget_conda_record(stage, site, record.name)
+    for path, name, record in _records(stage.tree, site):
+        if name in doomed:
+            for each in (
+                path.removesuffix("/METADATA"),
+                *_contents(record, site, machine_of(stage.config.architecture)),
+            ):
+                stage.tree.remove(each)
+            stage.remarks[:] = [each for each in stage.remarks if each.subject != name]
+            stage.builds[:] = [each for each in stage.builds if each.name != name]
 
 
-def _forget_conda_record(stage: Stage, site: str, name: str) -> None:
-    """conda's own record outlives the files that pip replaces, but no longer says what is imported."""
-    conda_name = {"torch": "pytorch"}.get(name, name)
-    for path in stage.tree.glob(f"{site}/../../../conda-meta/{conda_name}-[0-9]*.json"):
-        stage.tree.remove(path)
-
-
-def _records(tree: FileTree, site: str) -> list[tuple[str, Record]]:
-    folders = [f"{site}/{name}" for name in tree.names(site) if name.endswith(".dist-info")]
-    return [
-        (folder, record) for folder in folders if (file := tree.file(f"{folder}/METADATA")) for record in file.records
+def _records(tree: FileTree, site: str) -> list[tuple[str, str, Record]]:
+    """Each record's path, the name of its wheel, and the record."""
+    paths = [f"{site}/{name}/METADATA" for name in tree.names(site) if name.endswith(".dist-info")]
+    meta = tree.real_path(f"{site}/../../../conda-meta")
+    from_conda = [
+        (path, wheel, record)
+        for name in tree.names(meta)
+        if (file := tree.file(path := f"{meta}/{name}"))
+        for record in file.records
+        if (wheel := table("conda")["wheels"].get(record.name))
+    ]
+    return from_conda + [
+        (path, each.name, each) for path in paths if (file := tree.file(path)) for each in file.records
     ]
 
 
 def _contents(record: Record, site: str, machine: str) -> layout.Files:
     """The files of a wheel that the loader may come to."""
     version = parse_version(record.version)
-    if record.name == "torch":
+    if record.name in ("torch", "pytorch"):
         return {f"{site}/torch/lib": Directory()}
     if re.fullmatch(r"tensorrt(-cu\d\d)?-libs", record.name) and version:
         return layout.tensorrt(version, f"{site}/tensorrt_libs", machine, "wheel")
@@ -133,20 +137,21 @@ def _leave_undecided(stage: Stage, call: Call, picks: Mapping[str, Pick], site: 
     """Nothing is added, and what may have been replaced is no longer certain."""
     changed = [name for name, pick in picks.items() if not pick.offer.is_kept]
     if changed:
-        add_condition_gap(stage, call, changed)
+        pulled_in = {name for pick in picks.values() for name in pick.requires}
+        add_condition_gap(stage, call, [name for name in changed if name not in pulled_in] or changed)
     unsettle(stage, site, changed)
 
 
 def unsettle(stage: Stage, site: str, names: list[str]) -> None:
-    for folder, record in _records(stage.tree, site):
-        if record.name in names and (file := stage.tree.file(f"{folder}/METADATA")):
-            stage.tree.put(f"{folder}/METADATA", file._replace(records=(record._replace(floating=True),)))
+    for path, name, record in _records(stage.tree, site):
+        if name in names and (file := stage.tree.file(path)):
+            stage.tree.put(path, file._replace(records=(record._replace(floating=True),)))
 
 
 def _remark_on_floating(stage: Stage, order: Order, picks: Mapping[str, Pick]) -> None:
     moving = [name for name in table("python-packages")["moving"] if name in picks]
     moving = [name for name in moving if picks[name].floating and not picks[name].offer.is_kept]
-    has_own_index = order.labels or any(want.label for want in order.wants)
+    has_own_index = order.labels() or any(want.label for want in order.wants)
     for name in moving:
         follows = any(name in picks[other].requires for other in moving)
         if not follows and not (name == "torch" and has_own_index) and wheel_index.releases(name):

@@ -3,11 +3,13 @@
 import posixpath
 import re
 
+from imagelint.dockerfile.installers import layout
 from imagelint.dockerfile.installers import system_database as database
 from imagelint.dockerfile.installers.downloads import original_name
 from imagelint.dockerfile.installers.gaps import add_condition_gap, add_gap
 from imagelint.dockerfile.installers.system_packages import describe
 from imagelint.dockerfile.installers.words import split_words
+from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.unknown import UNKNOWN, is_known
 
@@ -74,6 +76,21 @@ def run_apt_mark(stage: Stage, call: Call) -> bool:
     verb, *names = split_words(call.argv[1:]).operands or ("",)
     if verb in ("hold", "unhold"):
         database.hold(stage, names, call.origin, held=verb == "hold")
+    return True
+
+
+def run_alternatives(stage: Stage, call: Call) -> bool:
+    """update-alternatives, taking the last candidate that is added to be the one that is meant."""
+    match [word for word in call.argv[1:] if word not in ("--force", "--quiet", "--verbose")]:
+        case ["--install", link, name, target, *_] if is_known(link + name + target):
+            links = {absolute(link, call.cwd): f"/etc/alternatives/{name}", f"/etc/alternatives/{name}": target}
+        case ["--set", name, target] if is_known(name + target):
+            # The package that registered the name made the link, which may not have been predicted.
+            link = f"/usr/local/{name}" if target.startswith("/usr/local/cuda") else f"/usr/bin/{name}"
+            links = {link: f"/etc/alternatives/{name}", f"/etc/alternatives/{name}": target}
+        case _:
+            return True
+    layout.lay(stage.tree, {path: layout.link(to) for path, to in links.items()}, call.origin)
     return True
 
 

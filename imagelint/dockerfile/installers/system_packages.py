@@ -65,8 +65,9 @@ def _toolkit_package(name: str, pin: str, platform: Platform) -> SystemPackage |
         return _compat_package(name, pin, cuda, platform)
     members = [*facts["bundles"].get(stem, ()), *([stem.removesuffix("-dev")] if stem.endswith("-dev") else [])]
     depends = [(member + suffix, dotted(cuda)) for member in members if member != "cuda-drivers"]
-    paired = releases.paired_driver(cuda)
-    if "cuda-drivers" in members and paired and cuda < parse_version(facts["driverless_since"]):
+    last_with_driver = parse_version(facts["last_with_driver"])
+    paired = releases.paired_driver(min(cuda, last_with_driver))
+    if "cuda-drivers" in facts["bundles"].get(stem, ()) and paired and (floating or cuda[:2] <= last_with_driver):
         # It asks for that driver or any later one, so this is only the oldest that may come.
         depends.append((f"cuda-drivers-{paired.branch}", ""))
     version = toolkit.part_version(part, cuda) if part in toolkit.parts() else dotted(cuda)

@@ -30,7 +30,7 @@ def is_built(name: str, release: Release, label: str) -> bool:
     """Whether PyTorch's index `label` has this release of a package of the torch family."""
     if _OPEN_LABELS.fullmatch(label):
         return True
-    torch, is_exact = (parse_version(release.version), True) if name == "torch" else _torch_needed(release)
+    torch, is_exact = (parse_version(release.version), True) if name == "torch" else torch_needed(release)
     later = () if is_exact else (parse_version(each.version) for each in wheel_index.releases("torch"))
     return any(label in (facts.index_variants("torch", each) or ()) for each in (torch, *later) if each >= torch)
 
@@ -68,7 +68,7 @@ def requirements(release: Release, label: str, machine: str) -> list[str]:
     ]
 
 
-def _torch_needed(release: Release) -> tuple[Version, bool]:
+def torch_needed(release: Release) -> tuple[Version, bool]:
     """The oldest torch that it takes, and whether it takes only that one."""
     needed = re.search(r"(?:^| )torch(?:<[^,]*,)?([=>])=([\d.]+)", " ".join(release.requirements("", "x86_64")))
     # A torchaudio that names no torch is numbered like it.
