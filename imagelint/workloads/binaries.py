@@ -76,7 +76,7 @@ def _cuda_of_ptx(codes: Iterable[DeviceCode]) -> Version:
     return releases.cuda_of_isa(isa) or () if isa else ()
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _by_soname(image: Image) -> dict[str, list[Binary]]:
     index = defaultdict(list)
     for each in image.binaries:

@@ -55,7 +55,7 @@ def _with_assumptions(users: list[Workload], passed_over: list[Workload]) -> tup
     return (users[0]._replace(assumes=(*users[0].assumes, *clauses)), *users[1:])
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def _find(image: Image, commands: Programs, settings: tuple[tuple[str, str], ...], cwd: str) -> _Found:
     env = dict(settings)
     python = _python(image, commands, env, cwd)

@@ -129,9 +129,7 @@ def _read(
         code = compiled.code
     elif not code and as_tabled and image.machine == "x86_64":
         code = parse_code(facts.get("code", ""), cuda)
-    cudnn = _cudnn(
-        said, f"{record.version} {record.build}", files, parse_version(facts.get("cudnn", "")), as_tabled and not paired
-    )
+    cudnn = _cudnn(said, f"{record.version} {record.build}", files, parse_version(facts.get("cudnn", "")), as_tabled)
     return Installed(name, package, site, facts, cuda, cudnn, code, binary, compiled, False, paired, doubt)
 
 

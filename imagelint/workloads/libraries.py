@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 
 from imagelint.image.model import Image, Package
 from imagelint.image.nodes import File
@@ -21,9 +22,17 @@ _CUDA_IN_VERSION = re.compile(r"cuda(\d\d?)\.(\d)")
 _TOOLKIT_FOLDER = re.compile(r".*/cuda(?:[-/](\d\d?\.\d+))?(?=/)")
 
 
-@lru_cache(maxsize=256)
 def identify(image: Image, path: str) -> Library | None:
     """What is known of the library at `path`; None unless it is a file of the toolkit, cuDNN, NCCL or the like."""
+    return _identifier(image)(path)
+
+
+@lru_cache(maxsize=4)
+def _identifier(image: Image) -> Callable[[str], Library | None]:
+    return cache(partial(_identify, image))
+
+
+def _identify(image: Image, path: str) -> Library | None:
     found = image.tree.find(path)
     if found is None or not isinstance(found.node, File):
         return None

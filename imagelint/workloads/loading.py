@@ -99,16 +99,18 @@ def _predicted_binary(framework: Installed) -> Binary | None:
     if framework.package.record.manager == "conda":
         elf = Elf(needed=tuple(needed), rpath=f"$ORIGIN:{framework.package.root}/lib")
     else:
-        rpath, runpath = (_wheel_path(site, facts.get(key, ()), framework.cuda) for key in ("rpath", "runpath"))
+        rpath, runpath = (_wheel_path(site, facts.get(key), framework.cuda) for key in ("rpath", "runpath"))
         elf = Elf(needed=tuple(needed), rpath=rpath, runpath=runpath)
     return Binary(f"{site}/{patterns[0].replace('*', '')}", elf, framework.package.origin)
 
 
-def _wheel_path(site: str, folders: Sequence[str], cuda: Version) -> str | None:
+def _wheel_path(site: str, folders: Sequence[str] | None, cuda: Version) -> str | None:
+    if folders is None:
+        return None
     if cuda >= (13,):
         # From CUDA 13 the toolkit's wheels share one folder.
         folders = list(dict.fromkeys(each if each in ("cudnn", "nccl") else f"cu{cuda[0]}" for each in folders))
-    return ":".join([*(f"{site}/nvidia/{folder}/lib" for folder in folders), "$ORIGIN"]) if folders else None
+    return ":".join([*(f"{site}/nvidia/{folder}/lib" for folder in folders), "$ORIGIN"])
 
 
 def _sonames(libraries: Iterable[str], framework: Installed) -> list[str]:

@@ -83,7 +83,8 @@ class Workload(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.name} {self.version}" if self.version else self.name
+        name = "CUDA" if self.kind == "toolkit" else self.name
+        return f"{name} {self.version}" if self.version else name
 
 
 class Library(NamedTuple):

@@ -15,7 +15,7 @@ from imagelint.workloads.toolkit import is_spare, toolkits
 _LIBRARIES = {"cudnn": "cuDNN", "nccl": "NCCL", "nvinfer": "TensorRT"}
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def describe_stack(image: Image) -> tuple[Component, ...]:
     return (*_toolkits(image), *_libraries(image), *_frameworks(image))
 

@@ -32,7 +32,7 @@ def is_spare(path: str) -> bool:
     return bool(_SPARE.search(path + "/"))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def toolkits(image: Image) -> tuple[Toolkit, ...]:
     """The default toolkit first, then the system's others from the newest, then those of Python environments."""
     found: dict[tuple[str, Version], Toolkit] = {}
