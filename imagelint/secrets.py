@@ -7,23 +7,31 @@ HIDDEN = "***"
 # A shorter value, such as USE_AUTH=true, is no secret, and hiding it everywhere would garble a report.
 MIN_SECRET_LENGTH = 6
 
-# The patterns are left as strings, so that a run with no findings compiles none.
+# The patterns are left as strings, so that a run compiles only those that it needs.
 _SECRET_NAME = r"(?i)secret|token(?!iz)|passw|passphrase|credential|(?:^|[_-])(?:(?:api)?key|pass|pat|auth)(?:$|[_-])"
 _NAME = r"[A-Za-z_][\w.-]*"
 _QUOTED = r""""(?:[^"\\]|\\.)*"?|'[^']*'?"""
 _WORD = rf"""(?:{_QUOTED}|\$\([^()]*\)|\$\{{[^{{}}]*\}}|\\[^\n]|[^\s"'\\])+"""
 _ARGUMENT = rf"(?:{_QUOTED}|[^\s\],]+)"
+_TOKEN_PREFIXES = ("hf_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "nvapi-", "sk-", "pypi-", "AKIA")
 _SHELL = r"\s(?:/\S*/)?(?:sh|bash|ash|dash|zsh|conda|micromamba|powershell|cmd)\s"
-# Forms that give a secret away whatever holds them. The first group is kept.
+# Forms that give a secret away whatever holds them, each after the marks that make it worth looking for.
+# The first group is kept.
 _CREDENTIALS = (
-    r"(://)[^/\s\"']+(?=@(?!sha\d+:))",
-    r"(://[^\s?\"']{1,2000}\?)[^\s\"']+",
-    r"(://[^/\s]{1,300}/t/)[^/\s]+",
-    r"(?i)((?:authorization|[\w-]{0,30}(?:token|api-key)): *(?:(?:bearer|basic|token) +)?+)[^\s\"']{6,}",
-    rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|api[_-]?key|access-key)(?:=|"?,? +))(?!-){_ARGUMENT}""",
-    r"((?<!\S)(?:-u|--user) +[\"']?[A-Za-z][^\s:]{0,100}:)[^\s\"']+",
-    r"(\blogin\b[^\n&;|]{0,200} -p +)\S+",
-    r"\b(hf_|gh[pousr]_|github_pat_|glpat-|nvapi-|sk-|pypi-|AKIA)(?=[\w-]{0,200}[A-Z])[\w-]{16,}",
+    (("://",), r"(://)[^/\s\"']+(?=@(?!sha\d+:))"),
+    (("://",), r"(://[^\s?\"']{1,2000}\?)[^\s\"']+"),
+    (("/t/",), r"(://[^/\s]{1,300}/t/)[^/\s]+"),
+    (
+        ("authorization:", "token:", "api-key:"),
+        r"(?i)((?:authorization|-token|api-key): *(?:(?:bearer|basic|token) +)?+)[^\s\"']{6,}",
+    ),
+    (
+        ("token", "passw", "secret", "key"),
+        rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|api[_-]?key|access-key)(?:=|"?,? +))(?!-){_ARGUMENT}""",
+    ),
+    (("-u ", "--user "), r"((?<!\S)(?:-u|--user) +[\"']?[A-Za-z][^\s:]{0,100}:)[^\s\"']+"),
+    ((" -p ",), r"(\blogin\b[^\n&;|]{0,200} -p +)\S+"),
+    (tuple(map(str.lower, _TOKEN_PREFIXES)), rf"\b({'|'.join(_TOKEN_PREFIXES)})(?=[\w-]{{0,200}}[A-Z])[\w-]{{16,}}"),
 )
 
 
@@ -40,8 +48,10 @@ def without_credentials(text: str, secrets: Collection[str] = ()) -> str:
     """`text` without `secrets`, and without what is evidently a password or a token, as in a URL."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
-    for pattern in _CREDENTIALS:
-        text = re.sub(pattern, rf"\g<1>{HIDDEN}", text)
+    lowered = text.lower()
+    for marks, pattern in _CREDENTIALS:
+        if any(mark in lowered for mark in marks):
+            text = re.sub(pattern, rf"\g<1>{HIDDEN}", text)
     return text
 
 
@@ -50,7 +60,9 @@ def without_values(instruction: str, shown: Collection[str] = ()) -> str:
     instruction = _without_build_arguments(instruction)
     setting = re.match(r"(?i)\s*(?:/bin/sh -c #\(nop\)\s+)?(?:ONBUILD\s+)?(ENV|ARG)\s+", instruction)
     if not setting:
-        return _in_mappings(_in_commands(instruction, shown), shown)
+        instruction = _in_commands(instruction, shown) if "=" in instruction else instruction
+        has_mapping = any(mark in instruction for mark in (": ", '":', "':", "value"))
+        return _in_mappings(instruction, shown) if has_mapping else instruction
     kept = shown if setting[1].upper() == "ENV" else ()
     return setting[0] + _in_settings(instruction[setting.end() :], kept)
 
@@ -78,7 +90,8 @@ def _in_settings(text: str, shown: Collection[str]) -> str:
         blanks, word = match.groups()
         name, equals, _ = word.partition("=")
         breaks = "\n" * word.count("\n")
-        if equals and re.fullmatch(_NAME, name.strip("\"'")):
+        # NVIDIA_REQUIRE_CUDA's own value is made of such words.
+        if equals and re.fullmatch(_NAME, name.strip("\"'")) and name not in ("brand", "driver", "cuda", "arch"):
             hiding = name.strip("\"'") not in shown
             return f"{blanks}{name}={HIDDEN}{breaks}" if hiding else match[0]
         return breaks if hiding else match[0]

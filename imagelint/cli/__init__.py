@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +14,10 @@ PIPE_CLOSED = 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run imagelint, and return its exit status. Nothing ends in a traceback, not even Ctrl-C during the imports."""
+    if arguments is None:
+        # The process is imagelint's own. Most of what it allocates lives on, and looking for cycles in that is waste.
+        gc.set_threshold(100_000, 2, 2)
+        atexit.register(gc.freeze)
     try:
         from imagelint.cli.app import run
 

@@ -16,7 +16,8 @@ from imagelint.report import inventory
 def inspect(name: flags.Input, *, reading: Reading, outputs: Outputs) -> None:
     """Show the CUDA stack that an image holds.
 
-    Each part comes with the layer or line that brought it. The JSON form can be saved, and named under [bases] in the configuration to describe a private base.
+    Each part comes with the layer or line that brought it. The JSON form can be saved, and named under [bases]
+    in the configuration to describe a private base.
 
     \b
     Examples:

@@ -60,7 +60,7 @@ def finding(raw: Finding, secrets: frozenset[str] = frozenset()) -> Finding:
     fix = raw.fix
     if fix is not None:
         # A fix may repeat the instruction, with the variables that stand beside the one that it changes.
-        beside = set(re.findall(r"(\w+)=", raw.origin.instruction)) - about - variables
+        beside = set(re.findall(r"\b(\w++)=", raw.origin.instruction)) - about - variables
         fix = lines(without_credentials(without_values(fix, set(re.findall(r"\w+", fix)) - beside), secrets))
     return raw._replace(
         message=line(raw.message, secrets),

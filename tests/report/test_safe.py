@@ -77,6 +77,11 @@ def test_an_instruction_shows_only_what_the_finding_is_about(instruction, expect
     assert safe.finding(once) == once
 
 
+def test_a_requirement_that_history_left_unquoted_is_shown_whole():
+    instruction = "ENV NVIDIA_REQUIRE_CUDA=cuda>=12.6 brand=tesla,driver>=470,driver<471 brand=grid"
+    assert shown(instruction, "NVIDIA_REQUIRE_CUDA is not met").origin.instruction == instruction
+
+
 def test_a_fix_hides_the_variables_that_stand_beside_its_own():
     finding = shown("ENV DB=hunter2 LD_LIBRARY_PATH=/a:/a", fix="ENV DB=hunter2 LD_LIBRARY_PATH=/a NEW=1")
     assert finding.fix == "ENV DB=*** LD_LIBRARY_PATH=/a NEW=1"
