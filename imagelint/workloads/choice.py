@@ -68,9 +68,8 @@ def _find(image: Image, commands: Programs, settings: tuple[tuple[str, str], ...
     has_torch = "torch" in found and not found["torch"].cpu_only
     on_torch = {each.record.name for each in image.packages if "torch" in each.record.requires}
     for build in image.builds:
-        found.setdefault(
-            build.name, compiled_workload(image, build, "torch" if has_torch and build.name in on_torch else None)
-        )
+        host = "torch" if has_torch and build.name in on_torch else None
+        found.setdefault(build.name, compiled_workload(image, build, host))
     return _Found(tuple(found.values()), python.idle)
 
 
@@ -110,9 +109,8 @@ def _in_environment(image: Image, environment: Environment, env: Mapping[str, st
     idle: list[Workload] = []
     for each in frameworks:
         workload = framework_workload(image, environment, each, by_name.get(each.facts.get("extends", "")), env)
-        (idle if use[each.name] == "unused" else used).append(
-            workload._replace(on_request=use[each.name] == "on-request")
-        )
+        group = idle if use[each.name] == "unused" else used
+        group.append(workload._replace(on_request=use[each.name] == "on-request"))
     alone = all(each.cpu_only or each.on_request for each in used)
     return _Found((*used, *extension_workloads(image, environment, frameworks, cwd, alone=alone)), tuple(idle))
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from imagelint.image.elf import DeviceCode
 from imagelint.image.model import Binary, CudaBuild, Image, Package
+from imagelint.image.nodes import Record
 from imagelint.tables import table
-from imagelint.versions import Version, dotted, parse_version
+from imagelint.versions import Version, parse_version
 from imagelint.workloads import binaries
 from imagelint.workloads.environments import Environment, is_record_of
 from imagelint.workloads.facts import Facts, cuda_in, facts_of, is_past_table, parse_code
@@ -109,28 +110,33 @@ def _read(
         return plain._replace(cpu_only=True)
 
     paired = in_place or record.manager == "conda" or compiled is not None
-    tabled = () if paired else parse_version(facts.get("cuda", ""))
+    return _complete(image, plain._replace(cuda=cuda, binary=binary, compiled=compiled, paired=paired), said, files)
+
+
+def _complete(image: Image, known: Installed, said: str, files: list[Binary]) -> Installed:
+    """Fill in from its ELF files, and then from the tables, what its version files and its record leave open."""
+    record = known.package.record
+    release = parse_version(record.version)
+    tabled = () if known.paired else parse_version(known.facts.get("cuda", ""))
     read = binaries.built_for(files)
-    cuda = cuda or (tabled if tabled[: len(read)] == read else read) or read
-    past = is_past_table(name, release) or not (release or cuda)
-    if not cuda and (paired or not past):
-        cuda = system_cuda(image)
-    facts = facts_of(name, release, cuda)
+    is_past = is_past_table(known.name, release)
+    cuda = known.cuda or (tabled if not is_past and tabled[: len(read)] == read else read) or read
     doubt = None
-    if binary is None and not paired and (past or not release):
-        doubt = (
-            f"{name} {record.version} is newer than the tables" if release else f"the release of {name} is not known"
-        )
+    if known.binary is None and not known.paired and (is_past or not release):
+        doubt = f"the release of {known.name} is not known"
+        doubt = f"{known.name} {record.version} is newer than the tables" if release else doubt
+    cuda = cuda or (() if doubt else system_cuda(image))
+    facts = facts_of(known.name, release, cuda)
 
     # conda's own channel for a framework builds what its wheels hold.
-    as_tabled = not past and (not paired or (record.manager == "conda" and bool(re.match(r"py\d\.", record.build))))
+    as_tabled = not is_past and not doubt and (not known.paired or bool(re.match(r"py\d\.", record.build)))
     code = _said_code(said, cuda) or (binaries.bulk_code(files) if facts.get("reads_code", True) else ())
-    if compiled:
-        code = compiled.code
+    if known.compiled:
+        code = known.compiled.code
     elif not code and as_tabled and image.machine == "x86_64":
         code = parse_code(facts.get("code", ""), cuda)
-    cudnn = _cudnn(said, f"{record.version} {record.build}", files, parse_version(facts.get("cudnn", "")), as_tabled)
-    return Installed(name, package, site, facts, cuda, cudnn, code, binary, compiled, False, paired, doubt)
+    cudnn = _cudnn(said, record, files, parse_version(facts.get("cudnn", "")) if as_tabled else ())
+    return known._replace(facts=facts, cuda=cuda, cudnn=cudnn, code=code, doubt=doubt)
 
 
 def _site(image: Image, environment: Environment, package: Package, facts: Facts) -> str:
@@ -176,10 +182,12 @@ def _is_cpu_build(image: Image, package: Package, facts: Facts, in_place: bool) 
     return bool(re.fullmatch(facts.get("cpu_distributions", ""), record.name))
 
 
-def _cudnn(said: str, label: str, files: list[Binary], tabled: Version, as_tabled: bool) -> Version:
-    """The table gives the minor, unless the files show another major or the table does not describe this build."""
-    if match := re.search(r"cudnn(\d)\.?(\d)", label):
+def _cudnn(said: str, record: Record, files: list[Binary], tabled: Version) -> Version:
+    if match := re.search(r"cudnn(\d)\.?(\d)", f"{record.version} {record.build}"):
         return int(match[1]), int(match[2])
-    linked = binaries.linked_cudnn(files)
-    major = parse_version(match[1]) if (match := re.search(_SAYS_CUDNN, said)) else linked.version if linked else ()
-    return tabled if as_tabled and dotted(major) in ("", dotted(tabled[:1])) else major
+    if linked := binaries.linked_cudnn(files):
+        # Others rebuild a release under its own version number, so only its own pin tells the minor.
+        pin = re.search(r"nvidia-cudnn-cu\d+\W*==([\d.]+)", " ".join(record.requires))
+        return parse_version(pin[1])[:3] if pin else linked.version
+    major = parse_version(match[1]) if (match := re.search(_SAYS_CUDNN, said)) else ()
+    return tabled if tabled[: len(major)] == major else major

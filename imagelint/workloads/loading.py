@@ -8,7 +8,7 @@ from imagelint.versions import Version, dotted
 from imagelint.workloads.binaries import binary_at, linked_cudnn, with_own_libraries
 from imagelint.workloads.installed import Installed, binary_patterns
 from imagelint.workloads.model import CudnnNeed, Open
-from imagelint.workloads.sonames import is_driver_library, soname_for
+from imagelint.workloads.sonames import is_driver_library, soname_for, split_name
 
 # What torch loads by path when its own search fails, in its order.
 _EVERY_WHEEL = (
@@ -66,7 +66,8 @@ def cudnn_need(image: Image, framework: Installed) -> CudnnNeed | None:
         return None
     need = CudnnNeed(version, facts.get("checks_cudnn_minor", False), tuple(facts.get("cudnn_parts", ())))
     if "dispatcher" in facts and not framework.paired:
-        return need._replace(dispatcher=_dispatcher(image, framework))
+        own = _dispatcher(image, framework)
+        return need._replace(version=split_name(own.path)[1] or version, dispatcher=own)
     linked = linked_cudnn(with_own_libraries(image, binary)) if binary else "cudnn" in facts.get("links", ())
     return need if linked or "cudnn" in facts.get("opens", ()) else None
 

@@ -104,6 +104,15 @@ def test_files_outrank_the_table():
     assert required(torch) == {"libcudart.so.11.0", "libcudnn.so.8"}
 
 
+def test_a_built_torch_is_held_to_the_cudnn_that_it_pins():
+    sketch = Sketch().wheel("torch", "2.5.1", 'nvidia-cudnn-cu12 (==9.0.0.312) ; platform_system == "Linux"')
+    assert sketch.elf(f"{SITE}/torch/lib/libtorch_cuda.so", "libcudnn.so.9").workloads()["torch"].cudnn.version == (
+        9,
+        0,
+        0,
+    )
+
+
 def test_tensorflows_build_info_is_read():
     info = "OrderedDict([('cuda_compute_capabilities', ['sm_70', 'compute_80']), ('cuda_version', '11.7')])"
     sketch = (
