@@ -1,0 +1,73 @@
+"""SARIF 2.1.0, as GitHub code scanning takes it."""
+
+import json
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+from imagelint import __version__, pages
+from imagelint.report import wording
+from imagelint.report.entries import UNKNOWN_VERDICT, UNREADABLE_INPUT, Entry, entries
+from imagelint.report.json import Data, target_data
+from imagelint.results import Report
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+# GitHub's, for a rule's descriptions.
+MAX_DESCRIPTION_LENGTH = 1024
+
+_WITHOUT_PAGES = {
+    UNKNOWN_VERDICT: "Too little is known to say whether the container will use the GPU.",
+    UNREADABLE_INPUT: "An input could not be read, and so was not judged.",
+}
+
+
+def render(report: Report) -> str:
+    listed = entries(report)
+    rules = {page.rule: _rule(page.rule, page.summary, page.text) for page in pages.all_pages()}
+    for name in (*_WITHOUT_PAGES, *(entry.finding.rule for entry in listed)):
+        summary = _WITHOUT_PAGES.get(name, name)
+        rules.setdefault(name, _rule(name, summary, summary))
+    errors = [{"level": "error", "message": _message(error.message)} for error in report.errors]
+    verdicts = [
+        {"input": wording.title(result), "target": target_data(result.target), "verdict": result.verdict}
+        for result in report.results
+    ]
+    run = {
+        "tool": {"driver": {"name": "imagelint", "semanticVersion": __version__, "rules": list(rules.values())}},
+        "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": errors}],
+        "results": [_result(entry, list(rules).index(entry.finding.rule)) for entry in listed],
+        "properties": {"verdicts": verdicts},
+    }
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(name: str, summary: str, page: str) -> Data:
+    description = {"text": summary[:MAX_DESCRIPTION_LENGTH]}
+    return {
+        "id": name,
+        "shortDescription": description,
+        "fullDescription": description,
+        "help": {"text": page, "markdown": page},
+    }
+
+
+def _result(entry: Entry, rule_index: int) -> Data:
+    path = Path(entry.path)
+    location = {
+        "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(entry.path)},
+        "region": {"startLine": entry.line, "endLine": entry.last_line},
+    }
+    return {
+        "ruleId": entry.finding.rule,
+        "ruleIndex": rule_index,
+        "level": entry.finding.severity,
+        "message": _message(entry.text),
+        "locations": [{"physicalLocation": location}],
+        # GitHub reads this key alone. It cannot work one out for an image, which has no lines.
+        "partialFingerprints": {"primaryLocationLineHash": entry.fingerprint},
+    }
+
+
+def _message(text: str) -> Data:
+    """Even in plain text, `[words](target)` is a link and `{0}` a placeholder."""
+    return {"text": re.sub(r"\{\d+\}", r"{\g<0>}", text.replace("](", "] ("))}
