@@ -1,12 +1,14 @@
 """Dotted version numbers, compared as tuples of integers."""
 
 import re
+from functools import lru_cache
 
 Version = tuple[int, ...]
 
 _LEADING_NUMBERS = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18})*")
 
 
+@lru_cache(maxsize=4096)
 def parse_version(text: str) -> Version:
     """The numbers that `text` starts with: (8, 9, 7, 29) for "8.9.7.29-1+cuda12.2", () if there are none."""
     match = _LEADING_NUMBERS.match(text)

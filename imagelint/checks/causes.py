@@ -21,6 +21,8 @@ _RESTS_ON_PATH = (
     "compat-unsupported",
     "compat-inactive",
     "ld-path-shadowing",
+    "ld-path-invalid",
+    "ld-path-clobbered",
 )
 # What turns on a workload that may never have been meant for the GPU.
 _RESTS_ON_REQUEST = ("library-missing", "cudnn-mismatch", "driver-unreachable", "driver-too-old", "gpu-hidden")

@@ -114,7 +114,7 @@ def _other_cuda(run: Run, session: Session, found: _Found) -> Fault | None:
         f"install the cuDNN {library.version[0]} that is built for CUDA {workload.cuda[0]}, and no other",
     )
     blas = soname("cublas", library.cuda)
-    driver = next((use.driver for use in run.driver_uses if use.workload is workload), None)
+    driver = next((use.driver for use in run.driver_uses if use.workload.name == workload.name), None)
     dispatcher = session.link_map.object_of(resolution)
     has_blas = blas is None or run.process.resolve(blas, dispatcher).error is None
     gap = run.gap("base", "packages", "step")

@@ -74,8 +74,8 @@ def newer_driver(run: Run, cuda: Version, otherwise: str) -> tuple[Remedy, ...]:
     """A driver that supports `cuda` in full, where the GPU can have one; failing that, only the other advice."""
     branch = first_branch_for((*cuda, 0)[:2])
     if branch is None or branch <= run.host.driver.branch:
-        first = run.host.declared.ends()[-1]
-        newer = run.host._replace(driver=first) if first != run.host.driver else None
+        last = run.host.declared.ends()[-1]
+        newer = run.host._replace(driver=last) if last != run.host.driver else None
         upgrade = f"run on the newest release of driver {run.host.declared.text}"
     else:
         newer, upgrade = run.host.on_branch(branch), f"run on driver {branch} or newer"

@@ -32,7 +32,9 @@ def judge(image: Image, launch: Launch, target: Target, *, name: str, workload: 
     causes = {run: finder.causes(run) for run in every_run}
     outcomes = {run.host: each._replace(doubts=(*each.doubts, *blind_spots(run))) for run, each in causes.items()}
     image_findings, image_outcome = _image_findings(newest)
-    findings = merge(outcomes, driver_is_open=target.driver is None) + image_findings
+    findings = merge(outcomes, driver_is_open=target.driver is None)
+    causes_named = {(each.rule, each.subject) for each in findings}
+    findings += [each for each in image_findings if (each.rule, each.subject) not in causes_named]
     verdict = _verdict(outcomes.values(), image_outcome)
     result = replace(result, findings=in_order(findings))
     if target.driver is None:

@@ -3,7 +3,8 @@
 from itertools import pairwise
 
 from imagelint.checks.fault import Fault, Faults, Remedy
-from imagelint.checks.library_path import configured_entries, same_folder, settings
+from imagelint.checks.library_path import configured_entries, same_folder, settings, with_entry
+from imagelint.checks.path_causes import as_causes
 from imagelint.checks.run import Run
 from imagelint.container.hosts.mounted import DRIVER_DIRECTORY
 from imagelint.container.loader import split_search_path
@@ -21,14 +22,20 @@ def check(run: Run) -> Faults:
             continue
         is_launch = LIBRARY_PATH in run.launch.env and setting.value == run.launch.env[LIBRARY_PATH]
         fix = f"name {':'.join(losses)} too: a launch cannot extend the image's value"
+        restored = with_entry(run, ":".join(losses), first=False)[1]
         yield Fault(
             f"this LD_LIBRARY_PATH drops {', '.join(losses)}",
             ":".join(losses),
             "note",
             setting.origin,
             evidence=tuple(f"{entry} {loss}" for entry, loss in losses.items()),
-            remedies=(Remedy(fix if is_launch else "end the value with :${LD_LIBRARY_PATH}"),),
+            remedies=(Remedy(fix if is_launch else "end the value with :${LD_LIBRARY_PATH}", restored),),
         )
+
+
+def check_as_cause(run: Run) -> Faults:
+    """The loss of the driver's own folder is left to driver-unreachable, which says more of it."""
+    return as_causes(run, check(run), of_driver=False)
 
 
 def _loss(run: Run, entry: str) -> str | None:

@@ -3,10 +3,12 @@
 import posixpath
 
 from imagelint.checks.fault import Fault, Faults, Remedy
-from imagelint.checks.library_path import configured_entries, is_set_by_user, origin_of_entry
+from imagelint.checks.library_path import configured_entries, is_set_by_user, origin_of_entry, with_entry
+from imagelint.checks.path_causes import as_causes
 from imagelint.checks.run import Run
+from imagelint.container.loader import split_search_path
 from imagelint.image.nodes import Directory
-from imagelint.unknown import is_known, shown
+from imagelint.unknown import is_known
 
 # Hosts and start-up scripts make these.
 _MADE_LATER = ("/usr/local/nvidia/", "/usr/local/cuda/compat/lib/", "/usr/lib64/", "/usr/lib/wsl/", "/.singularity.d/")
@@ -17,40 +19,49 @@ def check(run: Run) -> Faults:
     for entry in dict.fromkeys(configured_entries(run)):
         origin = origin_of_entry(run, entry)
         if not origin.inherited and is_known(entry) and (flaw := _flaw(run, entry, is_set_by_user(run, origin))):
-            message, fix = flaw
-            yield Fault(message, entry, "note", origin, remedies=(Remedy(fix),))
+            message, fix, meant = flaw
+            setup = with_entry(run, meant, first=False)[1] if meant else None
+            yield Fault(message, entry, "note", origin, remedies=(Remedy(fix, setup),))
     for remark in run.image.remarks:
         if remark.kind == "transient-export":
             reach = "ends with that RUN step" if remark.subject.startswith("RUN") else "reaches only interactive shells"
-            yield Fault(
-                f"LD_LIBRARY_PATH is set in {remark.subject}, which {reach}",
-                remark.subject,
-                "note",
-                remark.origin,
-                remedies=(
-                    Remedy(f"ENV LD_LIBRARY_PATH={shown(remark.detail)}" if remark.detail else "set it with ENV"),
-                ),
-            )
+            message = f"LD_LIBRARY_PATH is set in {remark.subject}, which {reach}"
+            yield Fault(message, remark.subject, "note", remark.origin, remedies=(_made_lasting(run, remark.detail),))
 
 
-def _flaw(run: Run, entry: str, is_users: bool) -> tuple[str, str] | None:
+def check_as_cause(run: Run) -> Faults:
+    return as_causes(run, check(run), of_driver=True)
+
+
+def _made_lasting(run: Run, value: str) -> Remedy:
+    present = configured_entries(run)
+    added = [
+        entry for entry in split_search_path(value) if entry[:1] == "/" and is_known(entry) and entry not in present
+    ]
+    return Remedy(*with_entry(run, ":".join(added), first=True)) if added else Remedy("set it with ENV")
+
+
+def _flaw(run: Run, entry: str, is_users: bool) -> tuple[str, str, str | None] | None:
+    """What is wrong with an entry, its fix, and the folder that was meant, where that can be told."""
     if not entry:
-        return (
-            "LD_LIBRARY_PATH has an empty entry, which means the working directory",
-            "join the old value with ${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}, which adds no colon where it is unset",
-        )
+        fix = "join the old value with ${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}, which adds no colon where it is unset"
+        return "LD_LIBRARY_PATH has an empty entry, which means the working directory", fix, None
     if any(token in entry for token in _LOADER_TOKENS):
         return None
     if any(mark in entry for mark in "$`*") or entry.startswith("~"):
-        return f"LD_LIBRARY_PATH has {entry}, which nothing expands", "write the folder's path out"
+        meant = ":".join(run.image.tree.glob(entry)) if entry.startswith("/") else ""
+        fix = f"write it out: {meant}" if meant else "write the folder's path out"
+        return f"LD_LIBRARY_PATH has {entry}, which nothing expands", fix, meant
     if not entry.startswith("/"):
-        return f"LD_LIBRARY_PATH has the relative entry {entry}", "give the folder's absolute path"
+        meant = f"/{entry}" if run.image.tree.directory(f"/{entry}") else ""
+        return f"LD_LIBRARY_PATH has the relative entry {entry}", f"give its absolute path {meant}".strip(), meant
     found = run.process.tree.find(entry)
     if found and not isinstance(found.node, Directory):
-        return f"LD_LIBRARY_PATH has {entry}, which is a file", f"name its folder, {posixpath.dirname(entry)}"
+        meant = posixpath.dirname(entry)
+        return f"LD_LIBRARY_PATH has {entry}, which is a file", f"name its folder, {meant}", meant
     if found or f"{entry}/".startswith(_MADE_LATER) or not _is_known_absent(run, entry, is_users):
         return None
-    return f"LD_LIBRARY_PATH has {entry}, which does not exist", "correct the path, or take it out"
+    return f"LD_LIBRARY_PATH has {entry}, which does not exist", "correct the path, or take it out", None
 
 
 def _is_known_absent(run: Run, entry: str, is_users: bool) -> bool:

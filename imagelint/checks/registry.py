@@ -41,6 +41,7 @@ HOST_CHECKS: dict[str, Check] = {
     "cpu-only-build": cpu_only_build.check,
     "require-cuda-unmet": require_cuda_unmet.check,
     "capability-missing": capability_missing.check,
+    "ld-path-invalid": ld_path_invalid.check_as_cause,
     "driver-unreachable": driver_unreachable.check,
     "stub-loaded": stub_loaded.check,
     "empty-driver-file": empty_driver_file.check,
@@ -52,6 +53,7 @@ HOST_CHECKS: dict[str, Check] = {
     "ptx-too-new": ptx_too_new.check,
     "gpu-arch-missing": gpu_arch_missing.check,
     "ld-path-shadowing": ld_path_shadowing.check,
+    "ld-path-clobbered": ld_path_clobbered.check_as_cause,
     "cuda-mismatch": cuda_mismatch.check,
     "library-missing": library_missing.check,
     "cudnn-mismatch": cudnn_mismatch.check,
@@ -67,4 +69,4 @@ IMAGE_CHECKS: dict[str, Check] = {
     "ld-path-invalid": ld_path_invalid.check,
 }
 
-RULES = (*HOST_CHECKS, *IMAGE_CHECKS)
+RULES = tuple(HOST_CHECKS | IMAGE_CHECKS)

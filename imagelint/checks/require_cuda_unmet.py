@@ -1,5 +1,7 @@
 """require-cuda-unmet: NVIDIA_REQUIRE_* stops the container from starting."""
 
+from itertools import takewhile
+
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
 from imagelint.container.requirements import Unmet, first_unmet
@@ -33,10 +35,10 @@ def _remedies(run: Run, unmet: Unmet) -> tuple[Remedy, ...]:
     if not unmet.condition:
         return (Remedy("write conditions such as cuda>=12.4,driver>=535, with one operator and no spaces", unset),)
     otherwise = f"use a base image with CUDA {dotted(run.host.driver.cuda)} or older"
-    newer = [run.host.on_branch(branch) for branch in branches() if branch > run.host.driver.branch]
-    # The branch from which every later one is let in, rather than one that only compat serves.
-    while refused := [host for host in newer if first_unmet(run.setup.env, host)]:
-        newer = newer[newer.index(refused[-1]) + 1 :]
+    env = run.setup.env
+    later = (run.host.on_branch(branch) for branch in reversed(branches()) if branch > run.host.driver.branch)
+    # The branch from which every later one is let in, rather than an odd one that only compat serves.
+    newer = list(takewhile(lambda host: not first_unmet(env, host), later))[::-1]
     if not newer or not newer[0].can_exist:
         return (Remedy(otherwise),)
     upgrade = Remedy(f"run on driver {newer[0].declared.text} or newer, or {otherwise}", run.setup.on(newer[0]))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from imagelint.container.driver_files import DriverFile, classify, driver_files
 from imagelint.container.host import Host, hosts_of
 from imagelint.container.loader import Resolution
-from imagelint.container.process import start
-from imagelint.container.session import Session, load_workloads
+from imagelint.container.requirements import releases_named
+from imagelint.container.session import Session
 from imagelint.container.setup import Changes, Setup
+from imagelint.container.starts import Starts, starts_of
 from imagelint.cuda.compat import Objection, objection
 from imagelint.cuda.drivers import Driver, first_branch_for
 from imagelint.image.model import Gap, Image
@@ -39,21 +40,23 @@ class _Inquiry(NamedTuple):
 
     chosen: str | None
     has_driver: bool
+    starts: Starts
     runs: "dict[tuple[Host, Changes], Run]"
 
 
 def runs_of(image: Image, launch: Launch, target: Target, chosen: str | None) -> "Iterator[Run]":
     """A run on each of the target's hosts, the newest driver first."""
-    inquiry = _Inquiry(chosen, target.driver is not None, {})
+    inquiry = _Inquiry(chosen, target.driver is not None, starts_of(image, launch), {})
     copies = [file.version for file in driver_files(image) if file.version and file.kind in ("image", "compat")]
-    return (Run(Setup(image, launch, host), inquiry) for host in reversed(hosts_of(target, copies)))
+    named = releases_named({**image.config.env, **launch.env})
+    return (Run(Setup(image, launch, host), inquiry) for host in reversed(hosts_of(target, copies + named)))
 
 
 class Run:
     def __init__(self, setup: Setup, inquiry: _Inquiry) -> None:
         self.setup = setup
         self.image, self.launch, self.host = setup.image, setup.launch, setup.host
-        self.process = start(setup)
+        self.process = inquiry.starts.process(setup)
         self.container, self.startup = self.process.container, self.process.startup
         # Whether the target declares a driver; if not, this host is one of all that there are.
         self.has_driver = inquiry.has_driver
@@ -78,7 +81,7 @@ class Run:
             workloads = ()
         if not workloads and (self.gpu_request or self._holds_driver):
             workloads = (Workload(UNSEEN_WORKLOAD, None, "program", self.image.origin),)
-        return load_workloads(self.image, self.process, workloads)
+        return self._inquiry.starts.sessions(self.setup, workloads)
 
     @cached_property
     def driver_uses(self) -> tuple[DriverUse, ...]:
@@ -86,7 +89,7 @@ class Run:
         for session in self.sessions:
             if session.libcuda:
                 file = self.driver_file(session.libcuda)
-                uses.append(DriverUse(session.workload, session.libcuda, file, self._driver_of(file)))
+                uses.append(DriverUse(self._with_exact_cuda(session), session.libcuda, file, self._driver_of(file)))
         return tuple(uses)
 
     @cached_property
@@ -125,6 +128,13 @@ class Run:
 
     def gap(self, *kinds: str) -> Gap | None:
         return next((gap for kind in kinds for gap in self.image.gaps if gap.kind == kind), None)
+
+    def _with_exact_cuda(self, session: Session) -> Workload:
+        """A workload that any release of a major serves runs on the one whose runtime it finds."""
+        workload = session.workload
+        runtime = self.library(session.cudart) if session.cudart and len(workload.cuda) == 1 else None
+        is_exact = runtime is not None and len(runtime.cuda) > 1 and runtime.cuda[:1] == workload.cuda
+        return workload._replace(cuda=runtime.cuda[:2]) if runtime and is_exact else workload
 
     @property
     def _holds_driver(self) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from imagelint.cuda.drivers import Driver, branches
 from imagelint.cuda.gpus import Gpu, find_gpu
+from imagelint.cuda.releases import runs_all_of_its_major
 from imagelint.tables import table
 from imagelint.target import Target
 from imagelint.versions import Version, parse_version
@@ -34,8 +35,8 @@ class Host(NamedTuple):
 def hosts_of(target: Target, in_image: Iterable[Driver] = ()) -> list[Host]:
     """The hosts on which the target's outcome can differ.
 
-    A branch is stood for by its two ends, and by those of its releases that the image holds a copy of.
-    With no driver declared, each branch is stood for by its last release.
+    A branch is stood for by its last release. Where the image or the tables single out one of its releases, that one
+    and the first are added. With no driver declared, the range is every branch.
     """
     gpu = find_gpu(target.gpu) if target.gpu else None
     toolkit = (*parse_version(target.toolkit_version or table("hosts")["newest_toolkit"]), 0)[:3]
@@ -47,7 +48,9 @@ def hosts_of(target: Target, in_image: Iterable[Driver] = ()) -> list[Host]:
         hosts = sorted((host for host in set(hosts) if host.can_exist), key=lambda host: host.driver) or [model]
     else:
         copies = [each for each in copies if declared.version == each.version[:1]]
-        hosts = [model._replace(driver=driver) for driver in sorted({*declared.ends(), *copies})]
+        first, last = declared.ends()
+        drivers = {first, last, *copies} if copies or not runs_all_of_its_major(first) else {last}
+        hosts = [model._replace(driver=driver) for driver in sorted(drivers)]
     return [host._replace(mode=mode) for mode in _modes(model) for host in hosts]
 
 

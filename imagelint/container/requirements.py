@@ -7,11 +7,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from imagelint.container.host import Host
+from imagelint.cuda.drivers import Driver
 from imagelint.tables import table
 from imagelint.unknown import is_known
 from imagelint.versions import Version, parse_version
 
 _TERM = re.compile(r"(cuda|driver|arch|brand)(<=|>=|!=|=|<|>)([^=<>!].*)", re.IGNORECASE | re.DOTALL)
+_RELEASE = re.compile(r"driver[<>=!]+([0-9]{3}(?:\.[0-9]{1,3}){1,2})", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9][0-9.]*")
 # The toolkit reads a legacy image's CUDA_VERSION as a semantic version, with at most three parts.
 _SEMANTIC = re.compile(r"v?([0-9]+)(?:\.([0-9]+))?(?:\.[0-9]+)?(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?")
@@ -40,6 +42,16 @@ def is_legacy_image(env: Mapping[str, str]) -> bool:
     return bool(env.get("CUDA_VERSION")) and not env.get("NVIDIA_REQUIRE_CUDA")
 
 
+def releases_named(env: Mapping[str, str]) -> list[Driver]:
+    """The exact driver releases that the requirements compare with."""
+    values = (value for name, value in env.items() if name.startswith("NVIDIA_REQUIRE_"))
+    return [Driver.of(text) for value in values for text in _RELEASE.findall(value)]
+
+
+def names_arch(env: Mapping[str, str]) -> bool:
+    return any(name.startswith("NVIDIA_REQUIRE_") and "arch" in value.lower() for name, value in env.items())
+
+
 def first_unmet(env: Mapping[str, str], host: Host, *, legacy_rule: bool = True) -> Unmet | None:
     """The requirement that stops the container. One whose value is unknown is taken to hold."""
     requirements = {
@@ -61,9 +73,10 @@ def first_unmet(env: Mapping[str, str], host: Host, *, legacy_rule: bool = True)
     return None
 
 
+@lru_cache(maxsize=1024)
 def holds(predicate: str, host: Host) -> bool:
     """Spaces mean or, and commas mean and. A malformed term matters only if it is reached."""
-    alternatives = [[term for term in words.split(",") if term] for words in predicate.split(" ") if words]
+    alternatives = _alternatives(predicate)
     if not alternatives:
         return True
     brands = table("hosts")["brands"][host.gpu.brand if host.gpu else "data-center"]
@@ -74,6 +87,11 @@ def _unmet(variable: str, condition: str) -> Unmet:
     advice = ", please update your driver to a newer version, or use an earlier cuda container"
     message = f"nvidia-container-cli: requirement error: unsatisfied condition: {condition}"
     return Unmet(variable, condition, message + (advice if condition.startswith("cuda>=") else ""))
+
+
+@lru_cache(maxsize=64)
+def _alternatives(predicate: str) -> list[list[str]]:
+    return [[term for term in words.split(",") if term] for words in predicate.split(" ") if words]
 
 
 @lru_cache(maxsize=1024)

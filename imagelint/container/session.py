@@ -14,6 +14,7 @@ from imagelint.workloads.libraries import identify, is_cuda_library
 from imagelint.workloads.model import Workload
 
 _SITE_PACKAGES = re.compile(r"(.*)/lib(?:64)?/(python[0-9.]+t?)/site-packages")
+_CUDART = re.compile(r"libcudart\.so.*")
 _CUDNN_DISPATCHER = re.compile(r"libcudnn\.so(?:\.[0-9]+)*")
 
 
@@ -22,6 +23,7 @@ class Session(NamedTuple):
     link_map: LinkMap
     # None for a workload that never opens it.
     libcuda: Resolution | None
+    cudart: Resolution | None
     # cuDNN's front library, unless the workload has its own, and the parts that it opens on first use.
     cudnn: Resolution | None
     cudnn_parts: tuple[Resolution, ...]
@@ -88,17 +90,16 @@ def _load(
         version = _cudnn_version(image, workload, None if own else cudnn)
         sonames = sub_libraries(version, workload.cudnn.parts if workload.cudnn else ())
         parts = tuple(link_map.open(names_tried(soname, version), dispatcher) for soname in sonames)
-    libcuda = None
+    libcuda, runtime = None, _first_loaded(link_map, _CUDART)
     if workload.driver:
         by = caller(workload.driver.by)
         # Unless the workload opens the driver in its own way, the CUDA runtime does.
-        runtime = _first_loaded(link_map, re.compile(r"libcudart\.so.*"))
         if runtime and workload.driver.by is None and workload.driver.names == (LIBCUDA,):
             by = link_map.object_of(runtime)
         libcuda = link_map.open(workload.driver.names, by)
     for soname in workload.driver_libraries:
         link_map.open((soname,))
-    return Session(workload, link_map, libcuda, None if own else cudnn, parts, lender)
+    return Session(workload, link_map, libcuda, runtime, None if own else cudnn, parts, lender)
 
 
 def _executable(process: Process, workload: Workload) -> Loaded | None:

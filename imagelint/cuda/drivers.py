@@ -19,9 +19,10 @@ class Driver(NamedTuple):
     version: Version
     text: str
 
-    @classmethod
-    def of(cls, text: str) -> "Driver":
-        return cls(parse_version(text), text)
+    @staticmethod
+    @cache
+    def of(text: str) -> "Driver":
+        return Driver(parse_version(text), text)
 
     @property
     def is_branch(self) -> bool:
@@ -45,10 +46,10 @@ class Driver(NamedTuple):
         """Logs drop leading zeros and pad to three parts, so 550.120.0 is 550.120."""
         return (*self.version, 0, 0)[:3] == (*other.version, 0, 0)[:3]
 
-    def ends(self) -> tuple["Driver", ...]:
+    def ends(self) -> tuple["Driver", "Driver"]:
         """The oldest and the newest release that this stands for."""
         if not self.is_branch:
-            return (self,)
+            return self, self
         number = self.version[0]
         first = _rows()[number][1] if number in _rows() else self
         last = table("drivers")["last"].get(self.text, f"{number}.{_ANY_LATER}")

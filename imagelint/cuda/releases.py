@@ -57,6 +57,12 @@ def fit(cuda: Version, driver: Driver) -> Fit:
     return "minor" if driver.is_branch or driver.version >= parse_version(floor) else "too-old"
 
 
+def runs_all_of_its_major(driver: Driver) -> bool:
+    """False for the early releases of a branch in which the floor of minor-version compatibility lies."""
+    floor = table("cuda")["floors"].get(str(driver.cuda[0]))
+    return floor is None or driver.version >= parse_version(floor)
+
+
 def oldest_arch(cuda: Version) -> int | None:
     """The oldest GPU architecture that this release's libraries hold code for. Later majors only drop more."""
     return _in_force(table("cuda")["oldest_arch"], cuda)

@@ -92,16 +92,17 @@ class FileTree:
         while pending:
             name = pending.pop()
             here = trail[-1]
-            if type(here) is not Directory and not invent:
+            if type(here) is Directory:
+                node = here.entries.get(name)
+            elif invent:
+                node = None
+            else:
                 return names, None
-            if name in ("", "."):
-                continue
-            if name == "..":
-                if names:
+            if node is None and name in ("", ".", ".."):
+                if name == ".." and names:
                     names.pop()
                     trail.pop()
                 continue
-            node = here.entries.get(name) if type(here) is Directory else None
             if type(node) is Link and (follow or pending):
                 links += 1
                 if links <= MAX_LINKS and node.target:
