@@ -54,7 +54,8 @@ def _array(scope: Scope, array: Array, items: dict[str, str]) -> dict[str, str]:
 
 def declare(scope: Scope, command: str, words: Sequence[Word]) -> int | None:
     """All values are worked out before any is set: in `export A=1 B=$A`, B gets the old A."""
-    flags, assignments = "", []
+    flags = ""
+    assignments: list[Assignment] = []
     for word in words:
         if is_assignment(word):
             assignments += filter(None, [evaluate(scope, word)])

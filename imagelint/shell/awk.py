@@ -2,9 +2,9 @@
 
 import operator
 import re
-from collections.abc import Callable
 
 from imagelint.shell import patterns
+from imagelint.shell.arithmetic import OPERATORS
 from imagelint.shell.escapes import format_text, unescape
 from imagelint.shell.expressions import ASSIGNING, Expression, ExpressionParser
 from imagelint.shell.limits import MAX_STEPS, Unmodelled, bounded
@@ -13,14 +13,7 @@ from imagelint.shell.world import Outcome
 
 _NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)\s*")
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": operator.mod}
-_ORDER: dict[str, Callable[..., bool]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
+_ORDER = ("<", "<=", ">", ">=", "==", "!=")
 _TRUE = Expression("number", text="1")
 
 
@@ -219,7 +212,7 @@ class _Machine:
         if kind == " ":
             return bounded("".join(map(_text, values)))
         if kind in _ORDER:
-            return float(_ORDER[kind](*map(_number if all(map(_is_numeric, values)) else _text, values)))
+            return float(OPERATORS[kind](*map(_number if all(map(_is_numeric, values)) else _text, values)))
         return float(_ARITHMETIC[kind](*map(_number, values)))
 
     def _name(self, variable: Expression) -> str:

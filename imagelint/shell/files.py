@@ -16,6 +16,9 @@ _LONG = (
     "force=f verbose=v recursive=r symbolic=s archive=a parents=p target-directory=t no-target-directory=T "
     "dereference=L no-dereference=P preserve=p mode=m owner=o group=g directory=d remove-destination=f"
 )
+_STANDARD_FOLDER = re.compile(
+    r"(/usr(/local)?)?/(s?bin|lib(/\w+-linux-gnu)?|include|share|tmp|opt|root|etc(/[\w.]+\.d)?)"
+)
 _ARCHITECTURE_NAMES = {"x86_64": "libc6,x86-64", "aarch64": "libc6,AArch64"}
 
 
@@ -47,13 +50,19 @@ def _pairs(call: Call, options: Options, *, into_links: bool = True) -> list[tup
     target = options.value("t") or (sources.pop() if len(sources) > 1 else ".")
     path = call.path(target)
     found = call.world.tree.find(path, follow=into_links or target.endswith("/"))
-    is_folder = found is not None and type(found.node) is Directory
+    is_folder = type(found.node) is Directory if found else _is_unlisted_folder(call, path, sources[0])
     several = len(sources) > 1 or options.has("t") or any("*" in source for source in sources)
     if options.has("T") or not (is_folder or several or target.endswith("/")):
         return [(source, path) for source in sources]
     # A pattern that is still here matched nothing that was seen.
     names = [re.sub(r"[*?]+", UNKNOWN, posixpath.basename(source.rstrip("/"))) for source in sources]
     return [(source, call.path(f"{path}/{name}")) for source, name in zip(sources, names, strict=True)]
+
+
+def _is_unlisted_folder(call: Call, path: str, source: str) -> bool:
+    """A predicted tree leaves out most folders, so their names have to tell."""
+    takes_library = ".so" in posixpath.basename(source) and ".so" not in posixpath.basename(path)
+    return call.world.exists(path) is None and (takes_library or bool(_STANDARD_FOLDER.fullmatch(path)))
 
 
 def ln(call: Call) -> Outcome:
@@ -144,7 +153,7 @@ def install(call: Call) -> Outcome:
 
 
 def rm(call: Call) -> Outcome:
-    options = call.options("rRfvdp", _LONG + " ignore-fail-on-non-empty=f")
+    options = call.options("rRfvdpiI", _LONG + " ignore-fail-on-non-empty=f")
     done = []
     for path in map(call.path, options.operands):
         found = call.world.tree.find(path, follow=False)

@@ -5,6 +5,7 @@ import string
 from itertools import groupby
 
 from imagelint.shell import patterns
+from imagelint.shell.arithmetic import OPERATORS
 from imagelint.shell.escapes import unescape
 from imagelint.shell.limits import Unmodelled
 from imagelint.shell.options import Call, joined, known, lines_of, parse_options
@@ -172,9 +173,4 @@ def bc(call: Call) -> Outcome:
     """Only the comparison of two numbers, as in `echo "$a < $b" | bc -l`."""
     (line,) = lines_of(call.command.stdin)
     left, sign, right = re.split(r"([<>=!]=|[<>])", line)
-    a, b = float(left), float(right)
-    return Outcome(0, f"{int(('<' in sign and a < b) or ('>' in sign and a > b) or _equality(sign, a == b))}\n")
-
-
-def _equality(sign: str, equal: bool) -> bool:
-    return not equal if sign == "!=" else equal and "=" in sign
+    return Outcome(0, f"{int(OPERATORS[sign](float(left), float(right)))}\n")

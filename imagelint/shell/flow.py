@@ -181,7 +181,11 @@ class Flow(Scope):
 
         def follow() -> None:
             self.state.options -= {"errexit"} if self.dialect == "bash" else set()
-            self.run(substitution.body)
+            body = substitution.body
+            # `$(<file)` is `$(cat <file)`.
+            if type(body) is syntax.Simple and not body.words and self.dialect != "dash":
+                body = body._replace(words=((syntax.Text("cat"),),))
+            self.run(body)
 
         with self.using({**self.streams, 1: pipe}):
             status = self.subshell(follow)

@@ -68,6 +68,8 @@ class _Scanner(WordReader):
         text = literal(word)
         if last == "word" and tokens[-1].statement:
             starts_command = True
+        if _starts_pattern(tokens):
+            return Token(text) if text == "esac" else Token("word", word)
         if starts_command and text == "[[":
             return Token("word", statement=self._test())
         if starts_command and text == "time" and _OPENS_GROUP.match(self.source, self.at):
@@ -141,7 +143,8 @@ def _starts_pattern(tokens: list[Token], end: int | None = None) -> bool:
     place = (len(tokens) if end is None else end) - 1
     while place > 0 and tokens[place].kind == "\n":
         place -= 1
-    return tokens[place].kind in ("in", ";;", ";&", ";;&")
+    kind = tokens[place].kind
+    return kind in (";;", ";&", ";;&") or (kind == "in" and tokens[place - 2].kind == "case")
 
 
 def _ends_pattern(tokens: list[Token]) -> bool:

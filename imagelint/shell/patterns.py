@@ -78,7 +78,7 @@ def agrees(one: str, other: str) -> bool:
 def posix_regex(pattern: str, text: str, *, extended: bool, ignore_case: bool = False) -> re.Pattern[str]:
     """A basic or extended regular expression, to be used on the lines of `text`."""
     tokens = _REGEX_TOKEN.findall(pattern)
-    pieces = []
+    pieces: list[str] = []
     for place, token in enumerate(tokens):
         if token[0] == "[" and len(token) > 1:
             token = _bracket(token.replace("\\", "\\\\"))

@@ -70,7 +70,8 @@ def _edit(script: _Script, text: str) -> str:
     # The commands whose range has begun and not ended.
     ranging: set[int] = set()
     for number, line in enumerate(lines, 1):
-        appended, skipping, ending = [], 0, ""
+        appended: list[str] = []
+        skipping, ending = 0, ""
         for place, command in enumerate(script.commands):
             verb = command["verb"] or command["adds"] or "s"
             if skipping:

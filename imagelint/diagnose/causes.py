@@ -1,0 +1,109 @@
+"""Ranks what could have made a log look as it does."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from imagelint import pages
+from imagelint.cuda.drivers import Driver
+from imagelint.diagnose.evidence import Evidence, Quote, Sighting
+from imagelint.diagnose.host import LoggedHost, differ, version_in
+from imagelint.diagnose.messages import NOTHING
+from imagelint.results import Finding
+from imagelint.tables import table
+
+_NO_GPU = "no GPU passed in"
+_NOT_LOADED = frozenset(("driver-unreachable", "capability-missing", "empty-driver-file", "stub-loaded"))
+_MISMATCHED = frozenset(("baked-driver", "compat-unsupported", "host driver upgraded"))
+
+
+class Cause(NamedTuple):
+    # None where the image is not at fault.
+    rule: str | None
+    summary: str
+    advice: str
+    quotes: tuple[Quote, ...] = ()
+    # The input's finding that explains the log.
+    finding: Finding | None = None
+    # The host on which that finding holds, where the log and the flags leave the host open.
+    holds_on: str | None = None
+
+
+def rank(evidence: Evidence, host: LoggedHost) -> list[Cause]:
+    """Every cause that the log allows, likeliest first."""
+    facts = evidence.facts
+    sightings = [
+        each for each in evidence.sightings if NOTHING not in each.message.causes or "initialised" not in facts
+    ]
+    ruled_out = _ruled_out(evidence, host)
+    votes: dict[str, list[tuple[float, Quote]]] = defaultdict(list)
+    for sighting in sightings:
+        for name, weight in _weights(sighting, ruled_out, is_build="building" in facts):
+            votes[name].append((weight, sighting.quote))
+    summaries = {}
+    if mismatch := _mismatch(evidence, host, has_failed=bool(sightings)):
+        summaries["baked-driver"], quote = mismatch
+        # Errors 803 and 804 point at compat; any other failure with a foreign libcuda points at a baked one.
+        is_compat = any(each.message.causes[0] == "compat-unsupported" for each in sightings)
+        votes["baked-driver"].append((0.9, quote))
+        votes["host driver upgraded"].append((0.3, quote))
+        if quote in facts.get("libcuda", ()):
+            votes["compat-unsupported"].append((1.0 if is_compat else 0.5, quote))
+
+    def score(name: str) -> float:
+        weights = [weight for weight, _ in votes[name]]
+        return max(weights) + 0.1 * min(sum(weights), 2)
+
+    causes = [_cause(name, summaries.get(name), votes[name]) for name in sorted(votes, key=score, reverse=True)]
+    return causes or ([_healthy(host, facts["initialised"][0])] if "initialised" in facts else [])
+
+
+def _weights(sighting: Sighting, ruled_out: set[str], *, is_build: bool) -> list[tuple[str, float]]:
+    """A message counts for less the more causes it has, and each of them for less than the one before."""
+    own, *others = sighting.message.causes
+    names = [name for name in (own, *others) if name not in ruled_out and name != NOTHING] or [own]
+    if is_build and "gpu-at-build-time" in names:
+        return [("gpu-at-build-time", 1.0)]
+    weight = (0.5 if NOTHING in others else 1.0) / (1 + 0.1 * min(len(names) - 1, 4))
+    return [(name, weight * (0.6 * 0.9**place if place else 1)) for place, name in enumerate(names)]
+
+
+def _ruled_out(evidence: Evidence, host: LoggedHost) -> set[str]:
+    facts = evidence.facts
+    seen = [each.message.causes[0] for each in evidence.sightings if NOTHING not in each.message.causes]
+    names = set() if "building" in facts else {"gpu-at-build-time"} - {*seen}
+    if "banner" in facts:
+        names.add("entrypoint-skipped")
+    if "nvidia_smi" in facts:
+        names.add(_NO_GPU)
+    if host.libcuda:
+        names |= _NOT_LOADED - {*seen}
+    if "libcuda" in facts and host.libcuda and host.driver:
+        names |= {"gpu-hidden", _NO_GPU, "driver-too-old"} if differ(host.libcuda, host.driver) else _MISMATCHED
+    return names
+
+
+def _mismatch(evidence: Evidence, host: LoggedHost, *, has_failed: bool) -> tuple[str, Quote] | None:
+    """A part of the driver in the container whose version is not the host's."""
+    facts, driver = evidence.facts, version_in(evidence.facts, "driver")
+    for fact, part in (("libcuda", "libcuda"), ("nvml", "libnvidia-ml"), ("nvidia_smi", "nvidia-smi")):
+        version = version_in(facts, fact)
+        if not (driver and version and differ(version, driver)):
+            continue
+        # WSL2's nvidia-smi has a number of its own, within the driver's branch.
+        if fact != "nvidia_smi" or (has_failed and Driver.of(version).branch != Driver.of(driver).branch):
+            return f"A {part} {version} was loaded on a host with driver {host.driver}.", facts[fact][0]
+    return None
+
+
+def _cause(name: str, summary: str | None, votes: list[tuple[float, Quote]]) -> Cause:
+    quotes = tuple(sorted({quote for _, quote in votes}))
+    if outside := table("logs")["causes"].get(name):
+        return Cause(None, outside["summary"], outside["advice"], quotes)
+    page = pages.page(name)
+    return Cause(name, summary or page.summary, page.advice, quotes)
+
+
+def _healthy(host: LoggedHost, quote: Quote) -> Cause:
+    memory = f"The GPU has {host.gpu_memory_gib} GiB: memory" if host.gpu_memory_gib else "The GPU's memory"
+    summary = f"The driver initialised and no known image fault shows. {memory} is one thing to check."
+    return Cause(None, summary, "Look at the program, and at what it did last.", (quote,))

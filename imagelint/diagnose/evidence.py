@@ -1,0 +1,58 @@
+"""Finds the known messages and the facts about the host in a log."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from imagelint.diagnose.messages import Known, known_messages, pattern_of
+from imagelint.diagnose.reading import Window
+from imagelint.tables import table
+
+
+class Quote(NamedTuple):
+    """Only the words that matched: the rest of a line may hold a collector's prefix, or a secret."""
+
+    line: int
+    text: str
+
+
+class Sighting(NamedTuple):
+    message: Known
+    quote: Quote
+
+
+class Evidence(NamedTuple):
+    # Where each message first stands, in the log's order.
+    sightings: tuple[Sighting, ...]
+    # The values that each fact was given, the most trusted first.
+    facts: dict[str, list[Quote]]
+
+
+def gather(windows: Iterable[Window]) -> Evidence:
+    unseen = {message: message.anchor for message in known_messages()}
+    patterns = dict(enumerate(re.compile(each.encode()) for each in table("logs")["facts"]))
+    sightings: list[Sighting] = []
+    values: list[tuple[int, str, Quote]] = []
+    for window in windows:
+        text = window.text.lower()
+        present = {anchor for anchor in set(unseen.values()) if anchor in text}
+        found = {each: pattern_of(each.text).search(text) for each, anchor in unseen.items() if anchor in present}
+        spans = {message: match.span() for message, match in found.items() if match}
+        for message, span in spans.items():
+            # A message that is part of a longer one means what the longer one means.
+            if not any(other != span and other[0] <= span[0] and span[1] <= other[1] for other in spans.values()):
+                sightings.append(Sighting(message, _quote(window, span)))
+            del unseen[message]
+        for rank, pattern in list(patterns.items()):
+            if match := pattern.search(text):
+                values += [(rank, name, _quote(window, match.span(name))) for name in match.groupdict()]
+                del patterns[rank]
+    facts: dict[str, list[Quote]] = {}
+    for _, name, quote in sorted(values):
+        facts.setdefault(name, []).append(quote)
+    return Evidence(tuple(sorted(sightings, key=lambda each: each.quote.line)), facts)
+
+
+def _quote(window: Window, span: tuple[int, int]) -> Quote:
+    start, end = span
+    return Quote(window.line + window.text.count(b"\n", 0, start), " ".join(window.text[start:end].decode().split()))

@@ -1,0 +1,134 @@
+"""Lints an input for the host of a log, and finds the finding that explains the log."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from imagelint import checks, pages
+from imagelint.cuda.drivers import branches
+from imagelint.diagnose.causes import Cause
+from imagelint.diagnose.evidence import Evidence
+from imagelint.diagnose.host import LoggedHost
+from imagelint.diagnose.messages import pattern_of
+from imagelint.errors import InputError
+from imagelint.project.linting import Judged, gather, judge_inputs, targets_of
+from imagelint.project.options import Options
+from imagelint.project.subjects import Subject
+from imagelint.report import wording
+from imagelint.results import Finding, Result, Unreadable
+from imagelint.target import Target
+
+# One host of each kind of behaviour, the commonest first, tried where nothing says what the host was.
+_KINDS = ("toolkit", "gke", "pyxis", "wsl2")
+_GPUS = ("T4", "RTX 3090", "RTX 5090", "H100", "P100")
+_RULES_ABOUT_THE_GPU = ("gpu-arch-missing", "compat-unsupported", "ptx-too-new")
+# Of the driver branches, every third is tried.
+_BRANCH_STEP = 3
+
+
+class Explained(NamedTuple):
+    causes: list[Cause]
+    results: list[Result]
+
+
+def explain(name: str, options: Options, evidence: Evidence, host: LoggedHost, causes: list[Cause]) -> Explained:
+    """The causes in their new order: those that the input bears out come first."""
+    options = _for_host(options, host)
+    results: list[Result] = []
+    confirmed: list[Cause] = []
+    for judged in judge_inputs([name], options, _possible_targets):
+        if isinstance(judged, Unreadable):
+            raise InputError(judged.message)
+        own = gather([judged]).report.results
+        results += own
+        found = [cause for result in own for cause in _borne_out(result, evidence, causes)]
+        confirmed += found or _on_other_hosts(judged, options, evidence, causes)
+    if not results:
+        raise InputError(f"{name} holds no image, Dockerfile or launch spec")
+    order = [cause.rule for cause in causes]
+    best: dict[str | None, Cause] = {}
+    for cause in sorted(confirmed, key=lambda cause: _standing(cause, order)):
+        best.setdefault(cause.rule, cause)
+    first = list(best.values())
+    rest = [cause for cause in causes if cause.rule not in best]
+    if not first and all(result.verdict == "works" for result in results):
+        rest = _with_image_cleared(results[0], rest)
+    return Explained(first + rest, results)
+
+
+def _for_host(options: Options, host: LoggedHost) -> Options:
+    """Flags win over the log, and the log over the configuration."""
+    given = options.hosts
+    drivers, gpus, kinds = ((each,) if each else () for each in (host.driver, host.gpu, host.runs_on))
+    hosts = given._replace(drivers=given.drivers or drivers, gpus=given.gpus or gpus, kinds=given.kinds or kinds)
+    return options._replace(hosts=hosts)
+
+
+def _possible_targets(subject: Subject, options: Options) -> list[Target]:
+    """A branch that was only worked out from a CUDA version may be older than the GPU allows."""
+    hosts = options.hosts
+    if len(hosts.drivers) == len(hosts.gpus) == 1 and Target(hosts.drivers[0], hosts.gpus[0], "wsl2").why_impossible():
+        options.notify(f"no host has {hosts.gpus[0]} on driver {hosts.drivers[0]}, so the GPU is left open")
+        options = options._replace(hosts=hosts._replace(gpus=()))
+    return targets_of(subject, options)
+
+
+def _borne_out(result: Result, evidence: Evidence, causes: Sequence[Cause]) -> Iterator[Cause]:
+    """A finding explains the log if the log allows its rule, or shows the very symptom that it predicts."""
+    by_rule = {cause.rule: cause for cause in causes}
+    for finding in (*result.findings, *result.suppressed):
+        symptom = (finding.symptom or "").lower().encode()
+        quotes = tuple(each.quote for each in evidence.sightings if pattern_of(each.message.text).search(symptom))
+        cause = by_rule.get(finding.rule)
+        if _can_break(finding) and (cause or quotes):
+            advice = finding.fix or pages.page(finding.rule).advice
+            yield Cause(finding.rule, finding.message, advice, quotes or (cause.quotes if cause else ()), finding)
+
+
+def _can_break(finding: Finding) -> bool:
+    return finding.severity == "error" or (
+        finding.severity == "warning" and (finding.symptom is not None or finding.rule == "gpu-at-build-time")
+    )
+
+
+def _standing(cause: Cause, order: Sequence[str | None]) -> tuple[bool, bool, int]:
+    finding = cause.finding
+    is_error = finding is not None and finding.severity == "error"
+    # Some driver is too old for any image. On a guessed host, what the input itself does wrong says more.
+    is_generic = cause.holds_on is not None and cause.rule in ("driver-too-old", "ptx-too-new")
+    return is_generic, not is_error, order.index(cause.rule) if cause.rule in order else len(order)
+
+
+def _on_other_hosts(judged: Judged, options: Options, evidence: Evidence, causes: Sequence[Cause]) -> list[Cause]:
+    """Try out the parts of the host that are open."""
+    subject = judged.subject
+    rules = [cause.rule for cause in causes if cause.rule]
+    if not rules or subject.load is None or not judged.results:
+        return []
+    known = judged.results[0].target
+    is_kind_open = not (options.hosts.kinds or subject.hints.kinds or known.name)
+    drivers = [known.driver] if known.driver else [str(branch) for branch in branches()[::-_BRANCH_STEP]]
+    gpus = _GPUS if not known.gpu and rules[0] in _RULES_ABOUT_THE_GPU else ()
+    workload = options.launch.workload or subject.entry.workload
+    found: dict[str | None, Cause] = {}
+    for kind, gpu in product(_KINDS if is_kind_open else [known.runs_on], (known.gpu, *gpus)):
+        for target in (replace(known, driver=driver, gpu=gpu, runs_on=kind) for driver in drivers):
+            if target == known or target.why_impossible():
+                continue
+            result = checks.judge(subject.image, subject.launch, target, name=subject.input.name, workload=workload)
+            (shown,) = gather([judged._replace(results=[result])]).report.results
+            for cause in _borne_out(shown, evidence, causes):
+                found.setdefault(cause.rule, cause._replace(holds_on=wording.host(target)))
+        if found:
+            break
+    return list(found.values())
+
+
+def _with_image_cleared(result: Result, causes: list[Cause]) -> list[Cause]:
+    outside = [cause for cause in causes if cause.rule is None]
+    if causes and not outside:
+        summary = f"Nothing in {result.input} explains this log: it works on {wording.host(result.target)}."
+        advice = "Check that this is the image that ran, and pass the launch's command and variables, or its spec."
+        outside = [Cause(None, summary, advice)]
+    return outside + [cause for cause in causes if cause.rule]

@@ -1,0 +1,60 @@
+"""The messages that a log is searched for: those of the rules' pages, and those that are no fault of the image."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from imagelint import pages
+from imagelint.tables import table
+
+# Among a message's causes: healthy logs have it too.
+NOTHING = "nothing"
+
+_PLACEHOLDER = re.compile(r"<([a-z-]+)>")
+_PLACEHOLDERS = {
+    "version": r"[0-9.]{0,30}",
+    "name": r"[\w.+-]{0,80}",
+    "word": r"""[^\s,"']{0,200}""",
+    "text": r"[^\n]{0,300}?",
+}
+
+
+class Known(NamedTuple):
+    text: str
+    # Likeliest first: rules, and the causes of the table.
+    causes: tuple[str, ...]
+
+    @property
+    def anchor(self) -> bytes:
+        """Its longest word: a quick way to pass over text that cannot hold it."""
+        words: list[str] = re.split(r"""[\s"']""", _PLACEHOLDER.sub(" ", self.text.lower()))
+        return max(words, key=len).encode()
+
+
+@cache
+def known_messages() -> tuple[Known, ...]:
+    of_rules = (Known(text, (page.rule, *others)) for page in pages.all_pages() for text, others in page.messages)
+    outside = table("logs")["causes"].items()
+    return (*of_rules, *(Known(text, (name,)) for name, cause in outside for text in cause.get("messages", ())))
+
+
+@cache
+def pattern_of(message: str) -> re.Pattern[bytes]:
+    """Matches the message in lower-case text."""
+    pieces = _PLACEHOLDER.split(message.lower())
+    pieces[::2] = map(_literal, pieces[::2])
+    pieces[1::2] = map(_varying, pieces[1::2])
+    return re.compile("".join(pieces).encode())
+
+
+def _literal(text: str) -> str:
+    # A quote may have been curled, and so turned into "?", or doubled by a CSV export.
+    return "".join(r"\s+" if char == " " else r"""["'?]{1,2}""" if char in "\"'" else re.escape(char) for char in text)
+
+
+def _varying(placeholder: str) -> str:
+    if placeholder != "cuda-library":
+        return _PLACEHOLDERS[placeholder]
+    stems = re.sub(r"\(\?x\)|\s", "", table("frameworks")["cuda_libraries"]).lower()
+    # Healthy TensorFlow logs complain of TensorRT and CUPTI, so these have messages of their own.
+    return rf"lib(?!cudnn|nvinfer|cupti)(?:{stems})\.so[0-9.]{{0,30}}"

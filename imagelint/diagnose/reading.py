@@ -1,0 +1,80 @@
+"""Reads a log of any size and encoding as a stream of plain ASCII."""
+
+import codecs
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from typing import BinaryIO, NamedTuple
+
+from imagelint.decoding import encoding_of, strip_colours
+from imagelint.errors import InputError
+
+CHUNK_BYTES = 1 << 20
+# Each window starts with this much of the one before, so that no message is cut in two.
+OVERLAP = 2048
+
+# JSON-lines collectors escape quotes, `>` and the colour codes; Python's repr does much the same.
+_ESCAPE = re.compile(r"\\{1,7}(?:u([0-9a-fA-F]{4})|x(1b)|([nrt])|([\"'/]))")
+
+
+class Window(NamedTuple):
+    text: bytes
+    # The number of the line that it starts in.
+    line: int
+
+
+def windows(file: BinaryIO, name: str) -> Iterator[Window]:
+    kept, line = b"", 1
+    for text in _whole_lines(_decoded(file, name)):
+        if "\\" in text:
+            text = _ESCAPE.sub(_unescaped, text)
+        plain = kept + strip_colours(text).replace("\xa0", " ").encode("ascii", errors="replace")
+        yield Window(plain, line)
+        kept = plain[-OVERLAP:]
+        line += plain.count(b"\n") - kept.count(b"\n")
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    code = found[1] or found[2]
+    char = chr(int(code, 16)) if code else found[4] or " "
+    # An escaped line break stays on its line, so that line numbers are the file's.
+    return " " if char == "\n" else char
+
+
+def _decoded(file: BinaryIO, name: str) -> Iterator[str]:
+    chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
+    head = next(chunks, b"")
+    if head.startswith(b"\x1f\x8b"):
+        chunks = _gunzipped(chain([head], chunks), name)
+        head = next(chunks, b"")
+    if head.startswith((b"\x7fELF", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ")) or head[257:262] == b"ustar":
+        raise InputError(f"{name} is not a text log; unpack it first, or if it is an image, give it after the log")
+    decoder = codecs.getincrementaldecoder(encoding_of(head))(errors="replace")
+    for chunk in chain([head], chunks):
+        yield decoder.decode(chunk).replace("\0", "")
+
+
+def _gunzipped(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """A log that is cut off is read as far as it goes."""
+    stream = zlib.decompressobj(wbits=31)
+    try:
+        for data in chunks:
+            while data:
+                stream = zlib.decompressobj(wbits=31) if stream.eof else stream
+                yield stream.decompress(data, CHUNK_BYTES)
+                data = stream.unused_data if stream.eof else stream.unconsumed_tail
+        yield stream.flush()
+    except zlib.error as error:
+        raise InputError(f"cannot read {name}: its gzip data is damaged") from error
+
+
+def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
+    """Cut at line ends, or in a very long line at blanks, so that no number or escape is split."""
+    rest = ""
+    for text in texts:
+        text = rest + text
+        cut = text.rfind("\n", -OVERLAP) + 1 or text.rfind(" ", -OVERLAP) + 1 or len(text)
+        rest = text[cut:]
+        yield text[:cut] if "\n" in text else text[:cut].replace("\r", "\n")
+    yield rest

@@ -1,0 +1,70 @@
+"""A diagnosis as text and as JSON."""
+
+import textwrap
+
+from imagelint.diagnose.causes import Cause
+from imagelint.diagnose.diagnosis import Diagnosis
+from imagelint.diagnose.host import LoggedHost
+from imagelint.report import json, safe, wording
+from imagelint.report.paint import paint
+from imagelint.report.text import render_finding
+
+_MAX_QUOTES = 3
+_NOTHING_KNOWN = "The log holds no message that imagelint knows, and does not show that the driver initialised."
+
+
+def render_json(diagnosis: Diagnosis) -> str:
+    causes = [
+        {
+            "rule": cause.rule,
+            "summary": cause.summary,
+            "advice": cause.advice,
+            "evidence": [{"line": line, "text": safe.line(text)} for line, text in cause.quotes],
+            "finding": cause.finding and json.finding_data(cause.finding),
+            "holds_on": cause.holds_on,
+        }
+        for cause in diagnosis.causes
+    ]
+    results = [json.result_data(result) for result in diagnosis.results]
+    return json.document({"host": diagnosis.host._asdict(), "causes": causes, "results": results})
+
+
+def render_text(diagnosis: Diagnosis, colour: bool) -> str:
+    causes, results = diagnosis.causes, diagnosis.results
+    name = results[0].input if results else ""
+    blocks = [_host(diagnosis.host)]
+    # Beside a finding that explains the log on its own host, guesses are noise.
+    certain = [cause for cause in causes if cause.finding and not cause.holds_on]
+    blocks += [_cause(cause, place, name, colour) for place, cause in enumerate(certain or causes)] or [_NOTHING_KNOWN]
+    told = {cause.finding for cause in causes}
+    for result in results:
+        lines = [paint(wording.summary(result), result.verdict, colour)]
+        others = [each for each in result.findings if each.severity != "note" and each not in told]
+        lines += [f"  = not shown by the log: {each.severity}[{each.rule}]: {each.message}" for each in others]
+        blocks.append("\n".join(lines))
+    if not results and len(causes) > 1:
+        blocks.append("To tell these apart, name the image, its Dockerfile or the launch spec after the log.")
+    return "\n\n".join(filter(None, blocks))
+
+
+def _host(host: LoggedHost) -> str:
+    parts = (
+        host.driver and f"driver {host.driver}",
+        host.gpu,
+        host.runs_on,
+        host.libcuda and f"libcuda {host.libcuda} loaded",
+    )
+    return f"The log shows: {', '.join(filter(None, parts))}" if any(parts) else ""
+
+
+def _cause(cause: Cause, place: int, name: str, colour: bool) -> str:
+    label = "the cause" if cause.finding and not cause.holds_on else "or else" if place else "likeliest"
+    title = paint(f"{label}: {cause.rule or 'not the image'}", "note" if place else "warning", colour)
+    quotes = [f"  = log line {line}: {safe.line(text)}" for line, text in cause.quotes[:_MAX_QUOTES]]
+    if cause.finding:
+        where = [f"  = if the host is like this one: {cause.holds_on}"] if cause.holds_on else []
+        return "\n".join([title, *quotes, *where, render_finding(cause.finding, colour, name)])
+    advice = textwrap.fill(
+        cause.advice, 116, initial_indent="  = fix: ", subsequent_indent=" " * 9, break_on_hyphens=False
+    )
+    return "\n".join([title, f"  {cause.summary}", *([] if place else quotes), advice])

@@ -1,0 +1,201 @@
+import gzip
+import io
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from imagelint import pages
+from imagelint.diagnose import reading
+from imagelint.diagnose.causes import rank
+from imagelint.diagnose.evidence import gather
+from imagelint.diagnose.host import logged_host
+from imagelint.diagnose.messages import NOTHING, known_messages
+from imagelint.tables import table
+from tests.support.cli import run, write
+
+NO_DEVICE = "E cuda_driver.cc:406] failed call to cuInit: CUDA_ERROR_NO_DEVICE\n"
+STALE = f"""{NO_DEVICE}I cuda_diagnostics.cc:189] libcuda reported version is: 384.111.0
+I cuda_diagnostics.cc:193] kernel reported version is: 390.46.0
+| NVIDIA-SMI 384.111                Driver Version: 390.46                    |
+|   0  Tesla K80           Off  | 00000000:00:04.0 Off |                    0 |
+"""
+HIDDEN = f"{NO_DEVICE}libcuda reported version is: 375.26.0\nkernel reported version is: 375.26.0\n"
+HEALTHY = """name: Tesla K80 major: 3 minor: 7 memoryClockRate(GHz): 0.8235
+totalMemory: 11.17GiB freeMemory: 11.10GiB
+Created TensorFlow device (/job:localhost/replica:0/task:0/device:GPU:0 with 10757 MB memory) -> physical GPU
+"""
+PTX = "ptxas application ptx input, line 9; fatal   : Unsupported .version 7.7; current version is '7.4'\n"
+REFUSED = "nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.5, please update\n"
+ERROR_35 = "CUDA driver version is insufficient for CUDA runtime version\n"
+MERLIN = "FROM nvcr.io/nvidia/merlin/merlin-tensorflow:22.07\n"
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def diagnosed(log, *arguments, dockerfile=None):
+    write({"Dockerfile": dockerfile} if dockerfile else {})
+    done = run("diagnose", "-", *["Dockerfile"] * bool(dockerfile), *arguments, "--format", "json", stdin=log)
+    assert done.status == 0, done.err
+    return done.json
+
+
+def rules_of(*arguments, **more):
+    return [cause["rule"] for cause in diagnosed(*arguments, **more)["causes"]]
+
+
+def test_a_stale_libcuda_is_told_from_hidden_gpus():
+    stale = diagnosed(STALE)
+    assert stale["host"] | {"driver": "390.46", "gpu": "K80", "libcuda": "384.111"} == stale["host"]
+    assert stale["causes"][0]["rule"] == "baked-driver"
+    assert re.search(r"384\.111.*390\.46", stale["causes"][0]["summary"])
+    assert rules_of(HIDDEN) == ["gpu-hidden", None]
+
+
+def test_a_run_that_initialised_clears_the_image():
+    harmless = "Could not find cuda drivers on your machine\nlibnvinfer.so.7: cannot open shared object file\n"
+    (cause,) = diagnosed(harmless + HEALTHY)["causes"]
+    assert cause["rule"] is None and "11 GiB" in cause["summary"]
+
+
+def test_a_log_that_shows_nothing_clears_nobody():
+    assert rules_of("libcurl.so.4: cannot open shared object file\nKeyError: 'x'\n") == rules_of("") == []
+    assert "no message that imagelint knows" in run("diagnose", "-", stdin="hello").out
+
+
+@pytest.mark.parametrize(
+    ("log", "first"),
+    [
+        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB", None),
+        ("Failed to initialize NVML: Unknown Error", None),
+        ("nvidia-container-cli: initialization error: nvml error: driver/library version mismatch", None),
+        ("Failed to initialize NVML: Driver/library version mismatch", "baked-driver"),
+        (
+            "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH\nkernel version 580.65.6 does not match DSO version 550.54.15",
+            "compat-unsupported",
+        ),
+        ("libcudnn.so.9: cannot open shared object file\nCannot dlopen some GPU libraries", "cudnn-mismatch"),
+        ("with error: libcublasLt.so.11: cannot open shared object file", "library-missing"),
+        ("ImportError: libcuda.so.1: cannot open shared object file", "driver-unreachable"),
+        (
+            "libcuda.so.1: cannot open shared object file\nprocess did not complete successfully: exit code: 1",
+            "gpu-at-build-time",
+        ),
+    ],
+)
+def test_the_likeliest_cause(log, first):
+    assert rules_of(log)[0] == first
+
+
+@pytest.mark.parametrize(
+    ("log", "driver", "gpu"),
+    [
+        ("| NVIDIA-SMI 610.43.02  KMD Version: 610.43.02 |\n|   0  NVIDIA A100-SXM4-40GB   On  |", "610.43.02", "A100"),
+        ("Nvidia driver version: 535.104.05\nGPU 0: NVIDIA GeForce RTX 4090\n", "535.104.05", "RTX 4090"),
+        ("kernel reported version is: 535.104.5\ncompute capability: 8.6", "535.104.05", "sm_86"),
+        ("The NVIDIA driver on your system is too old (found version 12040).", "550", None),
+        (PTX, "470", None),
+        ("CUDA Driver Version: 12.2\nname: nvidia-device-plugin", None, None),
+    ],
+)
+def test_the_host(log, driver, gpu):
+    host = diagnosed(log)["host"]
+    assert (host["driver"], host["gpu"]) == (driver, gpu)
+
+
+def _each_line(change):
+    return lambda log: "".join(change(line) + "\n" for line in log.splitlines()).encode()
+
+
+SAVED_AS = {
+    "CRLF with a BOM": lambda log: log.replace("\n", "\r\n").encode("utf-8-sig"),
+    "CR": lambda log: log.replace("\n", "\r").encode(),
+    "UTF-16": lambda log: log.encode("utf-16"),
+    "UTF-16 with no BOM": lambda log: log.encode("utf-16-le"),
+    "gzip": lambda log: gzip.compress(log.encode()),
+    "prefixes": _each_line(lambda line: f"2024-05-01T10:00:00Z stderr F [pod/train-0] {line}\tworker-0"),
+    "colours": _each_line(lambda line: re.sub(r"\S+", "\x1b[1;31m\\g<0>\x1b[0m", line)),
+    "JSON lines": _each_line(lambda line: json.dumps({"log": f"\x1b[0m{line}\n"}).replace(">", "\\u003e")),
+}
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+@pytest.mark.parametrize("log", [STALE, HEALTHY, PTX, REFUSED], ids=["stale", "healthy", "ptx", "refused"])
+def test_a_log_as_it_is_really_saved_gives_the_clean_result(log, save):
+    assert diagnosed(save(log)) == diagnosed(log)
+
+
+def test_what_is_no_log_is_refused():
+    write({"log.gz": b"\x1f\x8bnot gzip at all", "log.zip": b"PK\x03\x04..."})
+    for name, reason in (("log.gz", "damaged"), ("log.zip", "not a text log"), ("absent.log", "no such file")):
+        done = run("diagnose", name)
+        assert done.status == 2 and reason in done.err
+
+
+def test_the_rest_of_a_line_is_never_shown():
+    assert "hunter2" not in run("diagnose", "-", stdin=f"password hunter2 {ERROR_35.strip()} hunter2").out
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
+@given(noise=st.lists(st.text('abc 01.\\"\x1b[é', max_size=60), max_size=12), size=st.integers(64, 400))
+def test_noise_and_the_size_of_a_read_change_nothing(noise, size):
+    before = "".join(line + " \n" for line in noise)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reading, "CHUNK_BYTES", size)
+        evidence = gather(reading.windows(io.BytesIO((before + STALE + before).encode()), "log"))
+    host = logged_host(evidence.facts)
+    assert (host.driver, host.libcuda, rank(evidence, host)[0].rule) == ("390.46", "384.111", "baked-driver")
+    assert [each.quote.line for each in evidence.sightings] == [len(noise) + 1]
+
+
+def test_each_message_stands_once_and_names_real_causes():
+    texts = [message.text.lower() for message in known_messages()]
+    assert len(texts) == len(set(texts))
+    named = {cause for message in known_messages() for cause in message.causes}
+    assert named - {*pages.names(), NOTHING} == set(table("logs")["causes"])
+
+
+def test_each_message_leads_to_its_own_cause():
+    samples = {"<version>": "1.2", "<name>": "x", "<word>": "x", "<text>": "a b", "<cuda-library>": "libcufft.so.11"}
+    for message in known_messages():
+        log = re.sub("<[a-z-]+>", lambda mark: samples[mark[0]], message.text)
+        evidence = gather(reading.windows(io.BytesIO(log.encode()), "log"))
+        own = message.causes[0]
+        assert rank(evidence, logged_host(evidence.facts))[0].rule == (own if own in pages.names() else None), log
+
+
+@pytest.mark.parametrize("page", pages.all_pages(), ids=pages.names())
+def test_the_symptom_that_a_lint_predicts_is_diagnosed_as_its_rule(page):
+    write({"Dockerfile": page.bad.dockerfile})
+    (result,) = run("Dockerfile", *page.bad.flags, "--format", "json").json["results"]
+    for finding in result["findings"]:
+        if finding["rule"] == page.rule and finding["symptom"]:
+            assert rules_of(finding["symptom"], *page.bad.flags, dockerfile=page.bad.dockerfile)[0] == page.rule
+
+
+def test_the_dockerfile_tells_the_causes_apart():
+    dockerfile = MERLIN + 'ENTRYPOINT ["python", "-m", "train"]\n'
+    assert rules_of(PTX) == ["ptx-too-new", "entrypoint-skipped", "compat-inactive"]
+    first = diagnosed(PTX, "--runs-on", "vertex", dockerfile=dockerfile)["causes"][0]
+    assert (first["rule"], first["finding"]["location"]["line"], first["holds_on"]) == ("entrypoint-skipped", 2, None)
+
+
+def test_a_host_that_the_log_does_not_show_is_tried_out():
+    dockerfile = "FROM python:3.12\nRUN pip install torch==2.6.0\n"
+    first = diagnosed("Found no NVIDIA driver on your system", dockerfile=dockerfile)["causes"][0]
+    assert first["rule"] == "driver-unreachable" and "gke" in first["holds_on"]
+
+
+def test_an_image_that_works_on_that_host_is_cleared():
+    flags = ("--driver", "550", "--runs-on", "toolkit")
+    assert rules_of(ERROR_35, *flags, dockerfile="FROM nvidia/cuda:12.4.1-runtime-ubuntu22.04\n")[0] is None
+
+
+def test_flags_win_over_the_log():
+    (result,) = diagnosed(PTX, "--driver", "535", dockerfile=MERLIN)["results"]
+    assert result["target"]["driver"] == "535"
