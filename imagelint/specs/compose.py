@@ -39,7 +39,13 @@ def _job(service: Service) -> Job:
     if not image.is_set and build is None and node.get("build").is_set:
         image = node.get("build")._replace(value=UNKNOWN, written="a build whose files are not here")
     job = make_job(f"service {service.name}", node, image, launch, host)
-    return job._replace(build=build, uses_gpu=job.uses_gpu or has_gpu_image(job), assumes=service.assumes)
+    uses_gpu = job.uses_gpu or has_gpu_image(job, _bases(build) if build else ())
+    return job._replace(build=build, uses_gpu=uses_gpu, assumes=service.assumes)
+
+
+def _bases(build: Build) -> list[str]:
+    """A glance at the FROM lines, which only decides whether the service is worth judging."""
+    return re.findall(r"(?im)^FROM[ \t]+(?:--\S+[ \t]+)?(\S+)", build.inline or read_referred(build.dockerfile) or "")
 
 
 def _launch(service: Service, requests: list[Node], *, has_devices: bool) -> Launch:

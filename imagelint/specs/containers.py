@@ -1,7 +1,7 @@
 """What the kinds of spec share: a container as Kubernetes and Vertex AI write it, and the signs that it uses a GPU."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from imagelint.image.origin import Origin
 from imagelint.launch import Launch
@@ -15,6 +15,7 @@ _GPU_IMAGE = (
     r"|nvcr\.io/nvidia/(?:pytorch|tensorflow|tensorrt|jax|nemo|merlin/)"
     r"|:(?:[^/]*[._-])?(?:gpu|cuda[0-9.]*|cu[0-9]{2,3})(?:[._@-][^/]*)?$"
 )
+_LONGEST_REFERENCE = 512
 # No reference holds such a character, so it marks a place that a script or a template fills in.
 _NOT_A_REFERENCE = r"[^\w./:@+-]|^[A-Z][A-Z0-9_]*$"
 
@@ -33,11 +34,12 @@ def make_job(label: str, container: Node, image: Node, launch: Launch, host: Hos
     )
 
 
-def has_gpu_image(job: Job) -> bool:
-    """Its image is named as a GPU build, and the launch does not turn the GPUs off."""
+def has_gpu_image(job: Job, bases: Sequence[str] = ()) -> bool:
+    """Its image or one of its `bases` is named as a GPU build, and the launch does not turn the GPUs off."""
     hidden = job.launch.env.get("NVIDIA_VISIBLE_DEVICES") in ("", "void", "none")
     hidden = hidden or job.launch.env.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return not hidden and bool(re.search(_GPU_IMAGE, job.image or job.image_variable or ""))
+    names = (job.image or job.image_variable or "", *bases)
+    return not hidden and any(re.search(_GPU_IMAGE, name[:_LONGEST_REFERENCE]) for name in names)
 
 
 def is_some(count: Node) -> bool:
@@ -89,4 +91,4 @@ def _expanded(text: str, env: Mapping[str, str], is_partial: bool) -> str:
     for place in range(1, len(parts), 2):
         reference = parts[place]
         parts[place] = "$" if reference == "$$" else env.get(reference[2:-1], UNKNOWN if is_partial else reference)
-    return joined(parts)
+    return joined(parts, text)

@@ -107,7 +107,8 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
 
 def _is_json(text: str, filename: str) -> bool:
     """Several values may follow one another, as jq prints them."""
-    if not re.match(r"\s*[\[{]", text):
+    must_be = filename.lower().endswith((".json", ".ipynb"))
+    if not must_be and not re.match(r"\s*[\[{]", text):
         return False
     decoder, blank, end = json.JSONDecoder(parse_int=str), re.compile(r"\S"), 0
     try:
@@ -116,7 +117,7 @@ def _is_json(text: str, filename: str) -> bool:
     except RecursionError:
         raise InputError(f"{filename}: its values are nested more than {MAX_DEPTH} deep, which is the limit") from None
     except json.JSONDecodeError as error:
-        if filename.lower().endswith((".json", ".ipynb")):
+        if must_be:
             raise InputError(f"{filename}:{error.lineno}: this is not valid JSON: {error.msg.lower()}") from None
         return False
     return True
@@ -165,6 +166,9 @@ def _parse_yaml(text: str, tree: _Tree) -> None:
         mark = getattr(error, "problem_mark", None)
         line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
         problem = getattr(error, "problem", None) or getattr(error, "reason", None) or error
+        # Web pages are full of them, and they look like any other.
+        if any("\xa0" in each for each in tree.source.lines[max(line - 2, 0) : line]):
+            problem = f"{problem}; a no-break space stands here or just above, in place of a space"
         raise InputError(f"{tree.source.filename}:{line}: this is not valid YAML: {problem}") from None
 
 

@@ -8,7 +8,7 @@ from imagelint.specs.nodes import Node, Source
 from imagelint.unknown import UNKNOWN
 
 _TOKEN = re.compile(r"\$\$|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)(\}|:?[-+?])|\}")
-_ASSIGNMENT = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*(?:'([^']*)'|"((?:[^"\\]|\\.)*)"|(.*))"""
+_ASSIGNMENT = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*(?:'([^']*)'|"((?:[^"\\]|\\.)*+)"|(.*))"""
 
 
 class Variables:
@@ -45,11 +45,11 @@ class Variables:
                 parts = []
             elif token[0] == "}" and pending:
                 name, operator, before = pending.pop()
-                before.append(self._choose(name, operator, joined(parts)))
+                before.append(self._choose(name, operator, joined(parts, text)))
                 parts = before
             else:
                 parts.append(token[0][0])
-        return UNKNOWN if pending else joined([*parts, text[end:]])
+        return UNKNOWN if pending else joined([*parts, text[end:]], text)
 
     def _choose(self, name: str, operator: str, word: str) -> str:
         value = self.values.get(name)

@@ -137,4 +137,4 @@ def _filled_in(node: Node, parameters: dict[str, str]) -> Node:
     if len(parts) == 1:
         return node
     parts[1::2] = [parameters.get(each.strip("{ }"), UNKNOWN) for each in parts[1::2]]
-    return node._replace(value=joined(parts), written=node.value)
+    return node._replace(value=joined(parts, node.value), written=node.value)

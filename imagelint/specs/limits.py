@@ -7,14 +7,15 @@ MAX_DEPTH = 100
 # The values that the aliases of one file may stand for, over and above those written out. Each hundred characters
 # of a string count as one more.
 MAX_ALIASED_VALUES = 200_000
-# Characters in one string, or items in one list, after variables are expanded. Past it a value is unknown.
-MAX_EXPANDED = 1 << 17
+# The characters that variables may add to one string, and the items of one Python list. Past them it is unknown.
+MAX_EXPANDED = 4096
+MAX_LIST_ITEMS = 1024
 # Compose files and services reached through `extends` and `include` from one file.
 MAX_REFERENCES = 1000
 # A Compose, `.env` or `env_file` file that a spec refers to.
 MAX_REFERRED_BYTES = 16 << 20
 
 
-def joined(parts: list[str]) -> str:
-    """The text of a value whose variables have been expanded into `parts`."""
-    return "".join(parts) if len(parts) == 1 or sum(map(len, parts)) <= MAX_EXPANDED else UNKNOWN
+def joined(parts: list[str], written: str = "") -> str:
+    """The text of `written`, whose variables have been expanded into `parts`."""
+    return "".join(parts) if len(parts) == 1 or sum(map(len, parts)) <= len(written) + MAX_EXPANDED else UNKNOWN

@@ -6,7 +6,7 @@ from collections import ChainMap, Counter
 from collections.abc import Iterator
 
 from imagelint.errors import InputError
-from imagelint.specs.limits import MAX_EXPANDED
+from imagelint.specs.limits import MAX_LIST_ITEMS
 from imagelint.specs.nodes import Node, Source
 from imagelint.specs.python_values import Scope, Values, member
 from imagelint.unknown import UNKNOWN, is_known
@@ -129,7 +129,7 @@ class _Program:
         first, value = arguments[0], target.value
         certain = not self._branches or _made_after(target, self._branches[-1])
         unknown = first.holding(UNKNOWN)
-        if isinstance(value, list) and method in ("append", "extend") and len(value) < MAX_EXPANDED:
+        if isinstance(value, list) and method in ("append", "extend") and len(value) < MAX_LIST_ITEMS:
             more = [first] if method == "append" else first.value if isinstance(first.value, list) else [unknown]
             value += more if certain else [unknown]
         elif isinstance(value, list):

@@ -13,7 +13,7 @@ from imagelint.specs.nodes import Node, Source
 _TEMPLATE = (
     r"\{\{-?\s*(?:[.$]|/\*|(?:include|template|tpl|toYaml|printf|if|range|with|define)\b)|\{%|(?m:[:-][ \t]+\{\{)"
 )
-_HELM_VALUE = r"\{\{.*\.(?:Values|Release|Chart)\b"
+_HELM_VALUE = r"\{\{[^{}]*\.(?:Values|Release|Chart)\b"
 _GPU_WORDS = r"(?i)gpu|nvidia|cuda|accelerator"
 # A resource definition holds the schema of a pod and no pod, and may run to megabytes.
 _WORTH_PARSING = r"(?s)\A(?!.*\nkind: CustomResourceDefinition\n).*?(?:image|predictor|services|include)"

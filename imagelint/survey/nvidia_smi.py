@@ -52,7 +52,7 @@ def _in_rows(text: str) -> Iterator[tuple[str | None, str | None]]:
             continue
         row = dict(zip(header, fields, strict=False))
         driver = _driver_among([row["driver_version"]] if "driver_version" in row else fields)
-        name = next((each for each in fields if re.match(_BRAND, each)), None)
+        name = next((each for each in fields if re.match(_BRAND, each)), row.get("name"))
         if known := known_gpus([name or "", row.get("compute_cap", "")]):
             yield driver, known[0]
         elif driver:

@@ -117,6 +117,12 @@ def test_other_ways_to_ask_for_a_gpu(field):
     assert not service("image: a").uses_gpu
 
 
+@pytest.mark.parametrize(("base", "uses"), [("nvidia/cuda:${V}-base-ubuntu22.04", True), ("python:3.12", False)])
+def test_a_service_built_on_a_gpu_base_uses_the_gpu(folder, base, uses):
+    (folder / "Dockerfile").write_text(f"ARG V\nFROM {base}\n")
+    assert service("build: .").uses_gpu == uses
+
+
 def test_mounts():
     volumes = r"['./a:/a', '/b:/b2:ro,z', 'C:\c:/c', '${D}:/d', /e, {type: bind, source: f, target: /f}]"
     launch = service(f"image: a\nvolumes: {volumes}\ntmpfs: /g:size=1g").launch

@@ -40,6 +40,11 @@ def test_tabs_where_yaml_allows_them():
     assert read_jobs(f"{HEAD}\t\n    image:\ttrain\t\n", "pod.yaml")[0].image == "train"
 
 
+def test_only_a_foreign_tag_makes_a_value_unknown():
+    (job,) = read_jobs(f"{HEAD}    image: !Ref Image\n    args: [!!str 1.10]\n", "pod.yaml")
+    assert (job.image_variable, job.launch.args) == ("!Ref Image", ("1.10",))
+
+
 def test_merge_keys_rank_below_own_keys_and_earlier_merges_above_later():
     (root,) = documents.parse("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 0, <<: [*a, *b]}", "f.yaml")
     assert {key: each.text for key, each in root.get("c").fields.items()} == {"x": "0", "y": "1", "z": "2"}
@@ -94,6 +99,8 @@ def test_an_unrelated_file_is_no_spec(text):
         ("pod.yaml", f"{HEAD}    image: a\n   args: []", "pod.yaml:7: this is not valid YAML"),
         ("pod.yaml", f"{HEAD}    image: *gone", r"pod.yaml:6: the alias \*gone has no anchor"),
         ("pod.yaml", f"{HEAD}    image: \x07", "pod.yaml:6: this is not valid YAML"),
+        ("pod.yaml", f"{HEAD}    image:\xa0a\n    args: []", "pod.yaml:7: .* a no-break space"),
+        ("pod.json", "// gpu\n{}", "pod.json:1: this is not valid JSON"),
         ("pod.json", '{"gpu": 1,\n}', "pod.json:2: this is not valid JSON"),
     ],
 )
