@@ -4,6 +4,8 @@ import argparse
 import os
 import platform
 import re
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -31,6 +33,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    # As an install does. A checkout under PYTHONDONTWRITEBYTECODE would be compiled anew on every run.
+    subprocess.run([sys.executable, "-m", "compileall", "-q", Path(__file__).parents[2] / "imagelint"], check=True)
     arguments.scratch.mkdir(parents=True, exist_ok=True)
     bench = Bench(arguments.scratch.resolve(), arguments.runs)
     print(f"Measured on {hardware()}.\n")

@@ -82,7 +82,7 @@ def _top_layer(work: Path, text: bytes) -> Path:
 
 def _cublas(work: Path) -> list[Path]:
     compat = _folder_layer(work / "compat.tar", COMPAT, "usr/local/cuda/compat")
-    return [compat, _wheel_layer(work, "--no-deps", "nvidia-cublas==13.1.1.3")]
+    return [compat, _wheel_layer(work, "--no-deps", "nvidia-cublas==13.1.1.3", "nvidia-curand==10.4.0.35")]
 
 
 def _many_files(top: bytes) -> Callable[[Path], list[Path]]:

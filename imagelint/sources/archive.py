@@ -14,11 +14,10 @@ from imagelint.image.model import Image, Source
 from imagelint.image.tree import MAX_LINKS
 from imagelint.sources import limits, tar
 from imagelint.sources.assemble import assemble, recall
-from imagelint.sources.blobs import Blob, Hashing, cached_layer, stream_layer
+from imagelint.sources.blobs import LARGE_BLOB_BYTES, Blob, Hashing, cached_layer, needs_diff_id, stream_layer
 from imagelint.sources.cache import Cache
 from imagelint.sources.indexer import clean_path
 from imagelint.sources.layer import Layer
-from imagelint.sources.layers import STAMPED_BYTES
 from imagelint.sources.layout import Files, find_in_archive, stamp_of, stated_digest
 from imagelint.sources.meter import Meter
 from imagelint.sources.options import ReadOptions
@@ -50,7 +49,7 @@ def read_archive(path: str, wanted: str | None, options: ReadOptions) -> Image:
             _check_is_tar(head)
             files = _list_members(file, status.st_size, partial(_place_member, path, file, stamp_of(status), options))
             return assemble(*find_in_archive(files, wanted, options.platform), source, options)
-    key = f"{stamp_of(status)} {wanted}" if status.st_size >= STAMPED_BYTES else None
+    key = f"{stamp_of(status)} {wanted}" if status.st_size >= LARGE_BLOB_BYTES else None
     image = recall(key, source, options) if key and not options.verify else None
     chunks = file_chunks(path, 0, status.st_size)
     return image or read_stream(chunks, source, options, key=key, size=status.st_size, wanted=wanted)
@@ -75,7 +74,7 @@ def read_stream(
         cleanup.callback(meter.stop)
         _check_is_tar(head)
         file = open_chunks(arriving)
-        files = _list_members(file, None, _StreamedMembers(file, meter, Cache(options)).read)
+        files = _list_members(file, None, _StreamedMembers(file, meter, options).read)
         # A compressed archive's checksum comes last, and a writer that is cut short reports a broken pipe.
         file.seek(0, io.SEEK_END)
     parts = find_in_archive(files, wanted, options.platform)
@@ -138,10 +137,11 @@ def _place_member(path: str, file: IO[bytes], stamp: str, options: ReadOptions, 
 
 
 class _StreamedMembers:
-    def __init__(self, file: IO[bytes], meter: Meter, cache: Cache) -> None:
+    def __init__(self, file: IO[bytes], meter: Meter, options: ReadOptions) -> None:
         self._file = file
         self._meter = meter
-        self._cache = cache
+        self._options = options
+        self._cache = Cache(options)
         self._document_bytes = 0
 
     def read(self, name: str, member: tar.Member) -> Blob:
@@ -167,9 +167,10 @@ class _StreamedMembers:
 
     def _read_layer(self, name: str, digest: str | None, size: int, chunks: Iterator[bytes]) -> Layer:
         likely = _LIKELY_DIGEST.fullmatch(name)
-        cached = cached_layer(self._cache, f"sha256:{likely[1]}" if likely else digest)
+        with_diff_id = needs_diff_id(digest, size, self._options)
+        cached = cached_layer(self._cache, f"sha256:{likely[1]}" if likely else digest, with_diff_id=with_diff_id)
         if cached is None or cached.size != size:
-            return stream_layer(chunks, digest, size, self._meter)
+            return stream_layer(chunks, digest, size, self._meter, with_diff_id=with_diff_id)
         stored = Hashing(chunks, cached.digest)
         drain(stored)
         if stored.digest != cached.digest:

@@ -11,8 +11,9 @@ from imagelint.sources import tar
 from imagelint.sources.cache import Cache
 from imagelint.sources.indexer import index_tar
 from imagelint.sources.layer import Layer, dump_layer, load_layer
-from imagelint.sources.limits import KIB
+from imagelint.sources.limits import KIB, MIB
 from imagelint.sources.meter import Meter
+from imagelint.sources.options import ReadOptions
 from imagelint.sources.sniff import compression_of
 from imagelint.sources.streams import (
     CHUNK_BYTES,
@@ -24,6 +25,8 @@ from imagelint.sources.streams import (
     read_ahead,
 )
 
+# From this size on, hashing a blob more often than need be would be felt.
+LARGE_BLOB_BYTES = 16 * MIB
 # tar pads its end marker to a record of 10 KiB.
 _MOST_PADDING = 16 * KIB
 
@@ -72,22 +75,29 @@ def hash_blob(blob: Blob, meter: Meter) -> str:
     return stored.digest
 
 
-def stream_layer(chunks: Iterable[bytes], digest: str | None, size: int, meter: Meter) -> Layer:
+def needs_diff_id(digest: str | None, size: int, options: ReadOptions) -> bool:
+    """A blob's own digest proves it whole. Hashing a large one again once inflated would add a third to the work."""
+    return digest is None or size < LARGE_BLOB_BYTES or options.verify
+
+
+def stream_layer(chunks: Iterable[bytes], digest: str | None, size: int, meter: Meter, *, with_diff_id: bool) -> Layer:
     """`digest` only names the algorithm: the Layer tells what the bytes hashed to, and the caller compares."""
     with ExitStack() as threads:
 
         def stage(chunks: Iterable[bytes]) -> Iterator[bytes]:
             return threads.enter_context(read_ahead(chunks)) if size > CHUNK_BYTES else iter(chunks)
 
-        stored = plain = Hashing(chunks, digest, most=size)
+        stored = Hashing(chunks, digest, most=size)
         head, arriving = peek(stage(stored), 16)
-        if compression := compression_of(head):
-            plain = Hashing(stage(meter.inflated(inflate(arriving, compression))), None)
-        file = open_chunks(plain if compression else arriving)
+        compression = compression_of(head)
+        plain = stage(meter.inflated(inflate(arriving, compression))) if compression else arriving
+        hashed = Hashing(plain, None) if compression and with_diff_id else None
+        file = open_chunks(hashed or plain)
         changes = index_tar(file, meter)
         file.seek(0, io.SEEK_END)
         drain(arriving)
-    return Layer(changes, stored.size, stored.digest, plain.digest)
+    diff_id = hashed.digest if hashed else None if compression else stored.digest
+    return Layer(changes, stored.size, stored.digest, diff_id)
 
 
 def seek_layer(path: str, start: int, size: int, meter: Meter) -> Layer | None:
@@ -103,12 +113,13 @@ def seek_layer(path: str, start: int, size: int, meter: Meter) -> Layer | None:
     return Layer(changes, size) if ends_tidily else None
 
 
-def cached_layer(cache: Cache, digest: str | None) -> Layer | None:
+def cached_layer(cache: Cache, digest: str | None, *, with_diff_id: bool = False) -> Layer | None:
     data = cache.load(f"layer {digest}") if digest else None
     try:
-        return load_layer(data) if data else None
+        layer = load_layer(data)
     except (TypeError, ValueError, LookupError):
         return None
+    return layer if layer.diff_id or not with_diff_id else None
 
 
 def cache_layer(cache: Cache, layer: Layer) -> None:

@@ -35,12 +35,10 @@ def instruction_of(created_by: str) -> str:
 
 def _after_build_arguments(text: str, count: int) -> str:
     """In `|2 A=1 B=x y /bin/sh -c cmd` the values are unquoted, so only the shell tells where they end."""
-    at = 0
-    for _ in range(count):
-        at = text.find("=", at) + 1
-        if not at:
-            return "..."
-    shell = re.compile(f" ({_SHELL})").search(text, at)
+    find_shell = re.compile(f" {_SHELL}").search
+    last_value = len(text) - len(text.split("=", count)[-1])
+    # Some releases of buildah count words, not arguments.
+    shell = find_shell(text, last_value) or find_shell(text)
     if shell is None:
         return "..."
     # A value may itself hold those words, and losing the start of a command is the lesser harm.

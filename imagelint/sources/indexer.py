@@ -48,22 +48,34 @@ def index_tar(file: IO[bytes], meter: Meter, start: int = 0, end: int | None = N
                 parent, _, name = clean_path(parent).rpartition("/")
             if parent != written_folder:
                 written_folder, folder = parent, clean_path(parent)
-                weight += len(folder)
             weight += len(name) + len(member.link)
             if name.startswith(_WHITEOUT):
                 changes.whiteouts.extend(_whiteouts(folder, name))
+                weight += len(folder)
             elif name and "/.wh." not in folder:
                 if folder != run_folder or name in entries:
                     run_folder, entries = folder, {}
                     changes.runs.append((folder, entries))
+                    weight += len(folder)
                 if member.kind != tar.REGULAR:
                     entries[name] = _other_entry(member)
                     continue
                 entries[name] = facts = files.read(folder, name, member)
                 if facts.size:
-                    weight += len(repr(facts))
+                    weight += _weight(facts)
     meter.keep(count, weight)
     return changes
+
+
+def _weight(file: File) -> int:
+    """Roughly the bytes that its facts take."""
+    weight = len(file.text or "") + (len(repr(file)) if file.records or file.cache else 0)
+    if elf := file.elf:
+        weight += sum(
+            len(text) + 64 for text in (*elf.needed, elf.soname, elf.rpath, elf.runpath, elf.interpreter) if text
+        )
+        weight += 128 * len(elf.code) + (len(repr(elf.compat)) if elf.compat else 0)
+    return weight
 
 
 def _whiteouts(folder: str, marker: str) -> list[tuple[str, str]]:

@@ -34,7 +34,7 @@ class Layer(NamedTuple):
     changes: Changes
     # Of the bytes as they were stored.
     size: int
-    # Of the stored bytes and of the plain tar; None if the layer was read by seeking.
+    # Of the stored bytes and of the plain tar; None where they were not hashed.
     digest: str | None = None
     diff_id: str | None = None
     is_cached: bool = False

@@ -8,23 +8,30 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from imagelint.errors import InputError
-from imagelint.sources.blobs import Blob, cache_layer, cached_layer, hash_blob, seek_layer, stream_layer
+from imagelint.sources.blobs import (
+    LARGE_BLOB_BYTES,
+    Blob,
+    cache_layer,
+    cached_layer,
+    hash_blob,
+    needs_diff_id,
+    seek_layer,
+    stream_layer,
+)
 from imagelint.sources.cache import Cache
 from imagelint.sources.layer import Layer
-from imagelint.sources.limits import MIB
 from imagelint.sources.meter import Meter
 from imagelint.sources.options import ReadOptions
 from imagelint.sources.streams import POLL_SECONDS, Damaged
 
 _MOST_WORKERS = 4
-# A smaller blob is hashed on every run: that is quick, and a file's times are too coarse to vouch for so short a read.
-STAMPED_BYTES = 16 * MIB
 
 
 class _Task(NamedTuple):
     number: int
     blob: Blob
     diff_id: str
+    with_diff_id: bool
     # Its cached facts, if all that is left to do is to see that the local file still matches its digest.
     cached: Layer | None
 
@@ -37,8 +44,9 @@ def read_layers(blobs: Sequence[Blob], diff_ids: Sequence[str], cache: Cache, op
     for number, (key, blob) in enumerate(zip(keys, blobs, strict=True), 1):
         if key in layers or key in tasks:
             continue
-        cached = None if blob.place or blob.outcome else cached_layer(cache, blob.digest)
-        task = _Task(number, blob, key[1], cached)
+        with_diff_id = needs_diff_id(blob.digest, blob.size, options)
+        cached = None if blob.place or blob.outcome else cached_layer(cache, blob.digest, with_diff_id=with_diff_id)
+        task = _Task(number, blob, key[1], with_diff_id, cached)
         if cached and (blob.stamp is None or (not options.verify and cache.load(_stamp_key(blob)))):
             layers[key] = _checked(task, cached)
         else:
@@ -49,7 +57,8 @@ def read_layers(blobs: Sequence[Blob], diff_ids: Sequence[str], cache: Cache, op
             layers[task.blob.digest, task.diff_id] = layer
             if layer.digest and not layer.is_cached:
                 cache_layer(cache, layer)
-            if layer.digest and task.blob.stamp and task.blob.size >= STAMPED_BYTES:
+            # A file's times are too coarse to vouch for a read as short as a small blob's.
+            if layer.digest and task.blob.stamp and task.blob.size >= LARGE_BLOB_BYTES:
                 cache.store(_stamp_key(task.blob), True)
     finally:
         meter.stop()
@@ -104,7 +113,8 @@ def _read(task: _Task, meter: Meter) -> Layer:
         if blob.place and (layer := seek_layer(*blob.place, blob.size, meter)):
             meter.advance(blob.size)
             return _checked(task, layer)
-        return _checked(task, stream_layer(meter.stored(blob.chunks()), blob.digest, blob.size, meter))
+        chunks = meter.stored(blob.chunks())
+        return _checked(task, stream_layer(chunks, blob.digest, blob.size, meter, with_diff_id=task.with_diff_id))
     except Damaged as error:
         raise _refusal(task, f"is damaged: {error}") from None
 
@@ -115,7 +125,7 @@ def _checked(task: _Task, layer: Layer) -> Layer:
         raise _refusal(task, f"has {layer.size:,} bytes, where the manifest states {blob.size:,}")
     if layer.digest and blob.digest and layer.digest != blob.digest:
         raise _refusal(task, "does not match its digest")
-    # A plain tar's diff id is worked out with SHA-256 only; with another, the blob's own digest has to do.
+    # Where the two are of different algorithms, the blob's own digest has to do.
     is_comparable = layer.diff_id and (not blob.digest or layer.diff_id[:6] == task.diff_id[:6])
     if is_comparable and layer.diff_id != task.diff_id:
         raise _refusal(task, "does not match the digest (diff id) that the configuration states")

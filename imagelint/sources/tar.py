@@ -7,6 +7,7 @@ and is several times slower.
 import io
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 from struct import Struct
 from typing import IO, NamedTuple
 
@@ -118,6 +119,7 @@ def _path(name: bytes) -> str:
     return name.decode("utf-8", "surrogateescape")
 
 
+@lru_cache(maxsize=1024)
 def _number(field: bytes) -> int:
     try:
         # Values too large for octal are stored in base 256.

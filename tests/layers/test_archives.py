@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from imagelint.errors import InputError
-from imagelint.sources import ReadOptions, read_image
+from imagelint.sources import ReadOptions, blobs, read_image
 from tests.support import images
 from tests.support.images import Hardlink, Symlink, digest_of, json_bytes, layer
 from tests.support.reading import cuda_sample, facts_of, read, read_piped, sample_of, write_files
@@ -191,6 +191,13 @@ def test_a_compressed_layer_is_checked_against_the_configurations_diff_id(tmp_pa
     monkeypatch.setattr(images, "compress", lambda data, _: gzip.compress(data.replace(b"three", b"THREE"), mtime=0))
     with pytest.raises(InputError, match=r"layer 2 .* \(diff id\)"):
         read(SMALL.write_oci_layout(tmp_path))
+    # A large one only when asked, or when nothing else vouches for it.
+    monkeypatch.setattr(blobs, "LARGE_BLOB_BYTES", 0)
+    read(tmp_path, cache_dir=str(tmp_path / "cache"))
+    with pytest.raises(InputError, match="diff id"):
+        read(tmp_path, cache_dir=str(tmp_path / "cache"), verify=True)
+    with pytest.raises(InputError, match="diff id"):
+        read_piped(layer(SMALL.archive_files("old", "gzip")))
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_a_stream_is_recalled_by_its_key_until_a_layer_is_dropped():
 
 
 def test_a_large_local_blob_is_hashed_again_only_if_its_file_changed(tmp_path, monkeypatch):
-    monkeypatch.setattr(layers, "STAMPED_BYTES", 0)
+    monkeypatch.setattr(layers, "LARGE_BLOB_BYTES", 0)
     layout = SAMPLE.write_oci_layout(tmp_path, "plain")
     read(layout)
     calls = []

@@ -107,7 +107,8 @@ def test_conda():
 def test_dpkg_and_apk():
     status = (
         "Package: libcudnn8\nStatus: hold ok installed\nVersion: 8.9.7.29-1+cuda12.2\nDescription: x\n Version: 0\n\n"
-        "Package: removed\nStatus: deinstall ok config-files\nVersion: 1\n\nPackage: never\nStatus: purge ok not-installed"
+        "Package: removed\nStatus: deinstall ok config-files\nVersion: 1\n\n"
+        "Package: never\nStatus: purge ok not-installed"
     )
     assert described("/var/lib/dpkg/status", status).records == (Record("dpkg", "libcudnn8", "8.9.7.29-1+cuda12.2"),)
     assert described("/var/lib/dpkg/status.d/a", "Package: a\nVersion: 2").records == (Record("dpkg", "a", "2"),)

@@ -18,6 +18,7 @@ QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=30
         ("/bin/sh -c #(nop) COPY file:1a2b in /d ", "COPY file:1a2b in /d"),
         ("/bin/sh -c #(nop)  ARG TOKEN=secret", "ARG TOKEN"),
         ("|1 TOKEN=secret /bin/sh -c make A=1", "RUN make A=1"),
+        ("|2 TOKEN=top secret /bin/sh -c make A=1", "RUN make A=1"),
         ("RUN /bin/sh -c make # buildkit", "RUN make"),
         ("RUN |2 A=1 B=top secret /bin/bash -o pipefail -c a | b # buildkit", "RUN a | b"),
         ("RUN |2 A=x /bin/sh -c secret B=y=z /bin/sh -c make # buildkit", "RUN make"),

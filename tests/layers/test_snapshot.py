@@ -104,9 +104,18 @@ def test_the_stored_format_is_still_read():
         "digest": None,
         "verified": True,
         "config": {
-            "os": "linux", "architecture": "arm64", "user": "", "workdir": "/", "shell": ["/bin/sh", "-c"],
-            "env": {"PATH": "/bin"}, "assignments": [{"name": "PATH", "value": "/bin", "origin": 0}],
-            "entrypoint": [], "entrypoint_origin": 0, "cmd": ["sh"], "cmd_origin": 0, "onbuild": [],
+            "os": "linux",
+            "architecture": "arm64",
+            "user": "",
+            "workdir": "/",
+            "shell": ["/bin/sh", "-c"],
+            "env": {"PATH": "/bin"},
+            "assignments": [{"name": "PATH", "value": "/bin", "origin": 0}],
+            "entrypoint": [],
+            "entrypoint_origin": 0,
+            "cmd": ["sh"],
+            "cmd_origin": 0,
+            "onbuild": [],
         },
         "folders": [
             {"path": "/", "origin": 0, "files": ["a"], "programs": ["b"], "links": {"c": "a"}},
@@ -116,7 +125,10 @@ def test_the_stored_format_is_still_read():
                 "facts": {"libx.so": {"size": 9, "elf": {"code": [{"kind": "ptx", "arch": 80}]}}},
             },
         ],
-        "gaps": [], "builds": [], "assumes": [], "origins": [{"instruction": "RUN", "layer_number": 1}],
+        "gaps": [],
+        "builds": [],
+        "assumes": [],
+        "origins": [{"instruction": "RUN", "layer_number": 1}],
     }
     assert snapshot.dump(snapshot.load(stored)) == stored
 
@@ -150,4 +162,5 @@ def test_saved_output_is_judged_as_the_image_is(tmp_path):
             for each in (layout, tmp_path / "Dockerfile")
         )
         assert (real["verdict"], real["libcuda"]) == (built_on["verdict"], built_on["libcuda"])
-        assert real["verdict"] == ("fails" if driver == "470" else "works")
+        assert real["verdict"] != "unknown"
+        assert (real["verdict"] == "works") == (driver == "550")

@@ -20,6 +20,7 @@ _CONTAINER = Struct("<I2xHQ")
 _ENTRY = Struct("<H2xIQ8xHHI8xQ")
 _KINDS: dict[int, Literal["cubin", "ptx"]] = {1: "ptx", 2: "cubin"}
 _LZ4, _ZSTD, _SUFFIX_A, _SUFFIX_F = 0x2000, 0x8000, 0x100000, 0x200000
+_SUFFIXES: dict[int, Literal["", "a", "f"]] = {_SUFFIX_A: "a", _SUFFIX_F: "f"}
 # Linkers pad between containers, and no alignment in use is wider than a page.
 _MAX_PADDING = 4 * KIB
 # The toolkit's note follows a cubin's name and symbol tables.
@@ -40,28 +41,28 @@ class _Entry(NamedTuple):
 def read_fatbin(content: Content, offset: int, size: int) -> tuple[tuple[DeviceCode, ...], Version]:
     """The device code by kind and architecture, and the toolkit that compiled it, where a cubin tells."""
     content.check(offset, size, "device code")
-    counts: Counter[DeviceCode] = Counter()
-    isas: dict[DeviceCode, Version] = {}
+    counts: Counter[tuple[int, int, int]] = Counter()
+    isas: dict[tuple[int, int, int], Version] = {}
     # The smallest cubin of the first and of the last container: the program's own code, and that of what it linked.
     samples: list[_Entry] = []
     for entry in _entries(content, offset, offset + size):
-        kind = _KINDS.get(entry.kind)
-        if kind is None:
+        if entry.kind not in _KINDS:
             continue
-        target = DeviceCode(
-            kind, entry.arch, "a" if entry.flags & _SUFFIX_A else "f" if entry.flags & _SUFFIX_F else ""
-        )
+        target = (entry.kind, entry.arch, entry.flags & (_SUFFIX_A | _SUFFIX_F))
         counts[target] += 1
         if len(counts) > MAX_FATBIN_TARGETS:
             raise Unreadable(f"its device code names more architectures than the limit of {MAX_FATBIN_TARGETS}")
-        if kind == "ptx":
+        if _KINDS[entry.kind] == "ptx":
             isas[target] = max(isas.get(target, ()), entry.version if any(entry.version) else ())
         elif not samples or samples[-1].container != entry.container:
             samples[1:] = [entry]
         elif entry.size < samples[-1].size:
             samples[-1] = entry
-    code = tuple(sorted(target._replace(isa=isas.get(target, ()), entries=count) for target, count in counts.items()))
-    return code, max((_toolkit_of(_cubin_head(content, sample)) for sample in samples), default=())
+    code = sorted(
+        DeviceCode(_KINDS[kind], arch, _SUFFIXES.get(suffix, ""), isas.get((kind, arch, suffix), ()), count)
+        for (kind, arch, suffix), count in counts.items()
+    )
+    return tuple(code), max((_toolkit_of(_cubin_head(content, sample)) for sample in samples), default=())
 
 
 def _entries(content: Content, at: int, end: int) -> Iterator[_Entry]:
