@@ -37,11 +37,15 @@ def pytorch(name: Name) -> Recipe | None:
         recipe = bare_system(named_in(row["os"]) or Distribution("ubuntu"), name.architecture)
     if recipe is None:
         return None
-    recipe.add_conda("defaults", row["python"]) if row["conda"] else recipe.add_system_python(row["python"])
+    if row["conda"]:
+        recipe.add_conda("defaults", row["python"])
+    else:
+        recipe.add_system_python(row["python"])
     if row["manager"] == "pip":
         add_torch_wheels(recipe, release, cuda)
     else:
-        recipe.run(f"conda install -c pytorch pytorch={release} torchvision {row['manager']}={tag[2]}")
+        audio = "torchaudio" if row["manager"] == "pytorch-cuda" else ""
+        recipe.run(f"conda install -c pytorch pytorch={release} torchvision {audio} {row['manager']}={tag[2]}")
     recipe.set(
         LD_LIBRARY_PATH=_DRIVER_MOUNT, NVIDIA_VISIBLE_DEVICES="all", NVIDIA_DRIVER_CAPABILITIES="compute,utility"
     )

@@ -10,9 +10,8 @@ from imagelint.dockerfile.stage import Call, Stage
 
 # A program's name -> the module and function that follow it. Each is imported only once a Dockerfile needs it.
 _INSTALLERS = {
-    r"apt|apt-get|aptitude|apt-fast|dnf|yum|microdnf|tdnf|zypper|apk": "system.run_manager",
+    r"apt|apt-get|apt-mark|aptitude|apt-fast|dnf|yum|microdnf|tdnf|zypper|apk": "system.run_manager",
     r"dpkg|rpm": "system.run_archive_tool",
-    r"apt-mark": "system.run_apt_mark",
     r"(update-)?alternatives": "system.run_alternatives",
     r"pip[\d.]*": "python.run_pip",
     r"python[\d.\0]*": "python.run_python",

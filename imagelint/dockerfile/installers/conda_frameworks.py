@@ -21,9 +21,10 @@ def add_framework(solve: Solve, spec: Spec) -> None:
     name = table("conda")["frameworks"][spec.name]
     channel = next((each for each in (spec.channel, *solve.channels) if each in ("pytorch", "conda-forge")), "defaults")
     from_pytorch = name == "pytorch" and (channel == "pytorch" or "pytorch-cuda" in solve.specs)
+    wants_cpu = "cpuonly" in solve.specs or spec.name.endswith("-cpu") or "cpu" in spec.build
     wants_gpu = spec.name.endswith("-gpu") or bool(re.search("cuda|gpu", spec.build))
     driver = parse_version(solve.call.env.get("CONDA_OVERRIDE_CUDA", ""))
-    if "cpuonly" in solve.specs or spec.name.endswith("-cpu") or "cpu" in spec.build:
+    if wants_cpu:
         record = _newest(solve, spec, name, "cpu")
     elif from_pytorch:
         record = _from_pytorch_channel(solve, spec) if len(solve.cuda) > 1 else None
@@ -37,7 +38,7 @@ def add_framework(solve: Solve, spec: Spec) -> None:
         )
         return
     solve.put(record, _own_cudnn(solve, record) if from_pytorch else None)
-    if record.build == "cpu" and not re.search("cpu", f"{spec.name} {spec.build}") and "cpuonly" not in solve.specs:
+    if record.build == "cpu" and not wants_cpu and not from_pytorch:
         site_packages.remark_built_without_gpu(
             solve.stage, solve.call, table("conda")["wheels"][name], _OVERRIDE_ADVICE
         )
@@ -76,10 +77,15 @@ def _majors(name: str, version: str) -> set[int]:
 def _from_pytorch_channel(solve: Solve, spec: Spec) -> Record | None:
     last, label = parse_version(table("conda")["last_pytorch_in_own_channel"]), torch_builds.label_of(solve.cuda)
     build = f"py{dotted((*solve.python.version, 0)[:2])}_cuda{dotted(solve.cuda[:2])}_0"
-    for release in _admitted(solve, spec, "pytorch"):
-        if parse_version(release.version) <= last and torch_builds.is_built("torch", release, label):
+    # From 1.13 on, the GPU builds ask for pytorch-cuda, and cudatoolkit no longer selects one.
+    has_selector = "pytorch-cuda" in records(solve.stage.tree, solve.prefix)
+    admitted = [each for each in _admitted(solve, spec, "pytorch") if parse_version(each.version) <= last]
+    for release in admitted:
+        is_selected = has_selector or facts_of("torch", parse_version(release.version)).get("self_contained")
+        if is_selected and torch_builds.is_built("torch", release, label):
             return Record("conda", "pytorch", release.version, build)
-    return None
+    can_only_be_cpu = admitted and not has_selector and not {"nvidia", "conda-forge"} & {*solve.channels}
+    return Record("conda", "pytorch", admitted[0].version, "cpu") if can_only_be_cpu else None
 
 
 def _own_cudnn(solve: Solve, record: Record) -> layout.Files:

@@ -99,4 +99,6 @@ def _add_locked(order: Order, package: Document, index: str) -> None:
     rival = next((each for each in order.wants if each.name == name), None)
     if want and (rival is None or ("+" in want.bounds and "+" not in rival.bounds)):
         order.wants = [each for each in order.wants if each is not rival] if rival else order.wants
-        order.wants.append(want._replace(label=label_in(index)))
+        needs = package.get("dependencies")
+        names = needs if isinstance(needs, dict) else [edge.get("name") for edge in tables(needs)]
+        order.wants.append(want._replace(label=label_in(index), needs=tuple(normalised(str(each)) for each in names)))

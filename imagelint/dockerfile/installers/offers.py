@@ -71,7 +71,7 @@ def offers(name: str, wants: Sequence[Want], order: Order, glibc: Version) -> It
         return
     releases = _pinned(name, pin) if pin else _installable(name, wants, order.python, glibc)
     found = False
-    for offer in _builds(name, releases, labels or [None], order.machine):
+    for offer in _builds(name, releases, labels or [None], order):
         if all(offer.fits(want) for want in wants):
             found = True
             yield offer
@@ -126,26 +126,26 @@ def _labels(name: str, wants: Sequence[Want], order: Order) -> list[str | None] 
     if name not in _torch_family():
         project = next((each for each in table("python-packages")["own_indexes"] if name.startswith(each)), None)
         return [*(filter(None, (own, *order.labels(project))) if project and name != "onnxruntime" else ()), None]
-    labels: list[str | None] = [*order.labels()]
-    is_only = label_in(order.index) in labels or order.first_index_wins
-    if own and (own not in labels or is_only or any(want.pin for want in wants)):
+    if own:
         return [own]
-    urls = (order.index, *order.extra_indexes, *order.links)
     # The page that lists every build leaves the choice to the spelling of their labels.
-    if any(not label_in(url) and (not is_known(url) or url.endswith("torch_stable.html")) for url in urls):
+    if any(not label_in(url) and (not is_known(url) or url.endswith("torch_stable.html")) for url in order.urls):
         return None
-    return [*labels, None] if not labels or not is_only else labels[:1] if order.first_index_wins else labels
+    labels: list[str | None] = [*order.labels()]
+    if labels and order.first_index_wins:
+        return labels[:1]
+    has_default = not labels or any(not label_in(url) for url in (order.index, *order.extra_indexes))
+    return [*labels, None] if has_default else labels
 
 
-def _builds(name: str, releases: list[Release], labels: list[str | None], machine: str) -> Iterator[Offer]:
-    is_final = wheel_index.is_retired(name) or all(label and torch_builds.is_closed(label) for label in labels)
+def _builds(name: str, releases: list[Release], labels: list[str | None], order: Order) -> Iterator[Offer]:
+    is_closed = all(label and torch_builds.is_closed(label) for label in labels)
+    is_final = wheel_index.is_retired(name) or (is_closed and not any("nightly" in url for url in order.urls))
     for release in releases:
         for label in labels:
-            if label is None:
-                label = torch_builds.default_label(name, release, machine)
-            elif not _is_built(name, release, label):
-                continue
-            yield Offer(name, f"{release.version}+{label}" if label else release.version, release, is_final)
+            if label is None or _is_built(name, release, label):
+                local = label or torch_builds.default_label(name, release, order.machine)
+                yield Offer(name, f"{release.version}+{local}" if local else release.version, release, is_final)
 
 
 def _is_built(name: str, release: Release, label: str) -> bool:

@@ -45,11 +45,15 @@ class Order:
     unread: list[str] = field(default_factory=list)
     _files_read: set[str] = field(default_factory=set)
 
+    @property
+    def urls(self) -> tuple[str, ...]:
+        """Its indexes, in the order in which they are asked."""
+        return (*self.extra_indexes, self.index, *self.links)
+
     def labels(self, project: str = "") -> list[str]:
-        """The builds that a project's indexes serve, in the order in which they are asked. PyTorch's by default."""
+        """The builds that a project's indexes serve; PyTorch's by default."""
         others = table("python-packages")["own_indexes"]
-        urls = (*self.extra_indexes, self.index, *self.links)
-        own = [url for url in urls if next((name for name in others if name in url), "") == project]
+        own = [url for url in self.urls if next((name for name in others if name in url), "") == project]
         return [label for url in own if (label := label_in(url))]
 
     def add(self, text: str, *, constrains: bool = False, label: str | None = None) -> None:

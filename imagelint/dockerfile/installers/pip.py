@@ -1,6 +1,5 @@
 """The commands of pip, and `uv pip`, which takes the same words."""
 
-import configparser
 import posixpath
 from collections.abc import Mapping, Sequence
 
@@ -88,9 +87,6 @@ def install_order(stage: Stage, order: Order, python: Python, words: Words, *, i
         site = absolute(f"{prefix}/lib/python{dotted(python.version)}/site-packages", call.cwd)
     if root := words.value("--root"):
         site = absolute(root + site, call.cwd)
-    if not is_known(site):
-        add_gap(stage, call, "packages", "Python packages were installed in a folder that could not be told")
-        return
     site_packages.fulfil(stage, order, site, shared)
     if site == python.site and any(want.name == "pip" for want in order.wants):
         interpreters.add_pip(stage, python, call.origin)
@@ -100,14 +96,10 @@ def uninstall(stage: Stage, call: Call, python: Python, words: Words, operands: 
     order = Order(call, python.version, machine_of(stage.config.architecture))
     order.add_options(words, call.cwd)
     names = [*(normalised(word) for word in operands), *(want.name for want in order.wants)]
-    is_sure = call.certain and not order.unread and all(map(is_known, names))
+    if order.unread or not all(map(is_known, names)):
+        add_gap(stage, call, "packages", "Python packages were removed whose names could not be told", python.site)
     for site in (python.site, interpreters.user_site(stage, call, python)):
-        if is_sure:
-            site_packages.remove_wheels(stage, site, names)
-        elif all(map(is_known, names)) and not order.unread:
-            site_packages.unsettle(stage, site, names)
-        else:
-            site_packages.unsettle(stage, site, list(site_packages.installed(stage.tree, site)))
+        (site_packages.remove_wheels if call.certain else site_packages.unsettle)(stage, site, names)
 
 
 def write_requirements(stage: Stage, order: Order, path: str) -> None:
@@ -130,10 +122,7 @@ def _pip_settings(stage: Stage, call: Call) -> dict[str, str]:
     for path in (*_CONFIG_FILES, call.env.get("PIP_CONFIG_FILE", "")):
         path = path.replace("~", interpreters.home_of(stage, call))
         if path and stage.tree.exists(path):
-            parser = _parsed_config(call.read(path))
-            settings |= {
-                key: value for name in ("global", "install") if name in parser for key, value in parser[name].items()
-            }
+            settings |= _options_in(call.read(path))
     variables = {
         name[4:].lower().replace("_", "-"): value for name, value in call.env.items() if name.startswith("PIP_")
     }
@@ -149,13 +138,16 @@ def _add_settings(order: Order, settings: Mapping[str, str]) -> None:
         order.add_file(path, order.call.cwd, constrains=True)
 
 
-def _parsed_config(text: str | None) -> configparser.RawConfigParser:
+def _options_in(text: str | None) -> dict[str, str]:
+    """The options of a pip.conf that bear on `pip install`."""
+    import configparser
+
     parser = configparser.RawConfigParser(strict=False)
     try:
         parser.read_string(text or "")
     except configparser.Error:
-        parser.clear()
-    return parser
+        return {}
+    return {key: value for name in ("global", "install") if name in parser for key, value in parser[name].items()}
 
 
 def _set_option(stage: Stage, call: Call, key: str, value: str) -> None:

@@ -19,7 +19,7 @@ SETTLED_AFTER = 4
 class Pick(NamedTuple):
     offer: Offer
     floating: bool
-    # The names of the picks that it pulled in.
+    # The names of the picks that it needs.
     requires: tuple[str, ...] = ()
 
 
@@ -44,11 +44,11 @@ def resolve(order: Order, site: Site) -> dict[str, Pick]:
     picks = _Resolver(order, site).solve(wants)
     if picks is not None:
         return picks
-    alone = [(want, _Resolver(order, site).solve([want])) for want in wants]
-    picks = {name: pick for _, found in alone for name, pick in (found or {}).items()}
-    return picks | {
-        want.name: found[want.name] if found else Pick(Offer(want.name, ""), False) for want, found in alone
-    }
+    alone = [(want, _Resolver(order, site).solve([want]) or {}) for want in wants]
+    picks = {name: pick for _, found in alone for name, pick in found.items()}
+    picks |= {want.name: found.get(want.name, Pick(Offer(want.name, ""), False)) for want, found in alone}
+    # The build would fail, or else the tables lack something: no error may rest on the outcome.
+    return {name: pick._replace(floating=True) for name, pick in picks.items()}
 
 
 class _Resolver:
@@ -63,11 +63,16 @@ class _Resolver:
         if state is None:
             return None
         floating = self._floating(state)
-        children = {name: [each for each in state.wants if name in self._parents(state, each)] for name in state.chosen}
         return {
-            name: Pick(offer, name in floating, tuple(each for each in children[name] if each != name))
-            for name, offer in state.chosen.items()
+            name: Pick(offer, name in floating, self._required(state, offer)) for name, offer in state.chosen.items()
         }
+
+    def _required(self, state: _State, offer: Offer) -> tuple[str, ...]:
+        """The picks that this one needs, even where it was not what brought them."""
+        names = {want.name for want in offer.requires("", self.order.machine)}
+        names.update(name for want, _ in state.wants[offer.name] for name in want.needs)
+        names.update(name for name in state.wants if offer.name in self._parents(state, name))
+        return tuple(sorted((names & state.chosen.keys()) - {offer.name}))
 
     def _search(self, state: _State) -> _State | None:
         name = self._next_name(state)
@@ -98,7 +103,9 @@ class _Resolver:
         record = self.site.installed.get(name)
         gives_way = order.upgrade_all or name in order.upgrade_names or (order.upgrade_asked and is_asked)
         if record and not gives_way and not any(want.from_source for want in wants):
-            kept = Offer(name, record.version, release_of(name, record.version), is_kept=True)
+            # What a vendor or conda built needs none of the wheels that the published release does.
+            release = None if record.build or record.manager == "conda" else release_of(name, record.version)
+            kept = Offer(name, record.version, release, is_kept=True)
             if all(kept.fits(want) for want in wants):
                 yield kept
         may_be_there = self.site.may_hold_any or (self.site.may_hold_dependencies and not is_asked)
@@ -108,8 +115,6 @@ class _Resolver:
         yield from offers(name, wants, order, self.site.glibc)
 
     def _expand(self, state: _State, offer: Offer, extras: set[str]) -> bool:
-        # What an installed package needs is there already, or was left out on purpose.
-        extras = extras - {""} if offer.is_kept else extras
         wanted = [want for extra in sorted(extras) for want in offer.requires(extra, self.order.machine)]
         return not self.order.with_dependencies or self._add(state, wanted, offer.name)
 

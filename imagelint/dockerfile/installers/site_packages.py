@@ -27,10 +27,13 @@ def installed(tree: FileTree, *sites: str) -> dict[str, Record]:
 
 def fulfil(stage: Stage, order: Order, site: str, shared: Iterable[str] = ()) -> dict[str, Pick]:
     """Install what `order` asks for into `site`. The packages of `shared` count as installed."""
+    if not is_known(site):
+        add_gap(stage, order.call, "packages", "Python packages were installed in a folder that could not be told")
+        return {}
     picks = choose(stage, order, site, shared)
     for name in order.unread:
         add_gap(stage, order.call, "packages", f"Python packages come from {name}, which could not be read", site)
-    if any("jetson" in url for url in (order.index, *order.extra_indexes)):
+    if any("jetson" in url for url in order.urls):
         add_gap(stage, order.call, "platform", "its packages are built for Jetson, which is not modelled")
     if not order.call.certain:
         _leave_undecided(stage, order.call, picks, site)
@@ -38,7 +41,7 @@ def fulfil(stage: Stage, order: Order, site: str, shared: Iterable[str] = ()) ->
     strangers = [name for name, pick in picks.items() if pick.offer.release is None and not pick.offer.is_kept]
     if strangers and order.with_dependencies:
         add_gap(stage, order.call, "dependencies", f"what {listed(strangers)} pulls in is not known", site)
-    put_picks(stage, picks, site, order.call.origin)
+    _put_picks(stage, picks, site, order.call.origin)
     _remark_on_floating(stage, order, picks)
     return picks
 
@@ -57,23 +60,23 @@ def choose(stage: Stage, order: Order, site: str, shared: Iterable[str] = ()) ->
     return resolve(order, known)
 
 
-def put_picks(stage: Stage, picks: Mapping[str, Pick], site: str, origin: Origin) -> None:
+def _put_picks(stage: Stage, picks: Mapping[str, Pick], site: str, origin: Origin) -> None:
     present = installed(stage.tree, site)
-    for name, (offer, floating, requires) in picks.items():
-        old = present.get(name)
-        # The same release again changes nothing, and pip does not tell two builds apart unless asked for one.
-        if offer.is_kept or (old and old.version == offer.version != "" and old.floating <= floating):
-            continue
-        build = "system" if offer.from_source else ""
-        put_wheel(stage, site, Record("wheel", name, offer.version, build, requires, floating), origin)
-
-
-def put_wheel(stage: Stage, site: str, record: Record, origin: Origin) -> None:
-    if not is_known(site):
-        return
-    remove_wheels(stage, site, [record.name])
-    interpreters.put_metadata(stage, site, record, origin)
-    layout.lay(stage.tree, _contents(record, site, machine_of(stage.config.architecture)), origin)
+    records = [
+        Record("wheel", name, offer.version, "system" if offer.from_source else "", requires, floating)
+        for name, (offer, floating, requires) in picks.items()
+        if not offer.is_kept
+    ]
+    # The same release again changes nothing, unless it is now certain.
+    fresh = [
+        new
+        for new in records
+        if not ((old := present.get(new.name)) and old.version == new.version != "" and old.floating <= new.floating)
+    ]
+    remove_wheels(stage, site, [record.name for record in fresh])
+    for record in fresh:
+        interpreters.put_metadata(stage, site, record, origin)
+        layout.lay(stage.tree, _contents(record, site, machine_of(stage.config.architecture)), origin)
 
 
 def remark_built_without_gpu(stage: Stage, call: Call, name: str, advice: str) -> None:

@@ -38,7 +38,7 @@ _NVIDIAS = re.compile(r"cuda|cudnn|nvidia|^libcu(blas|fft|rand|solver|sparse|pti
 
 
 def run_manager(stage: Stage, call: Call) -> bool:
-    """apt, apt-get, dnf, yum, microdnf, zypper and apk."""
+    """apt, apt-get, apt-mark, dnf, yum, microdnf, zypper and apk."""
     words = split_words(call.argv[1:], _VALUED)
     operands = [word for word in words.operands if word != "module"]
     verb, names = (operands[0], operands[1:]) if operands else ("", [])
@@ -69,13 +69,6 @@ def run_archive_tool(stage: Stage, call: Call) -> bool:
         _install(stage, call, list(words.operands), upgrade=True)
     elif words.has("-r", "-P", "-e", "--remove", "--purge", "--erase"):
         _remove(stage, call, list(words.operands))
-    return True
-
-
-def run_apt_mark(stage: Stage, call: Call) -> bool:
-    verb, *names = split_words(call.argv[1:]).operands or ("",)
-    if verb in ("hold", "unhold"):
-        database.hold(stage, names, call.origin, held=verb == "hold")
     return True
 
 

@@ -16,7 +16,7 @@ from imagelint.dockerfile.installers.system_packages import (
 from imagelint.dockerfile.stage import Stage
 from imagelint.image.elf import machine_of
 from imagelint.image.ldconfig import CONF, library_directory, run_ldconfig
-from imagelint.image.nodes import File, Link, Record
+from imagelint.image.nodes import Link, Record
 from imagelint.image.origin import Origin
 from imagelint.image.tree import FileTree, TreeEditor
 from imagelint.tables import table
@@ -52,8 +52,6 @@ def install_packages(
             continue
         if package.name in present and not (is_asked and package.is_nvidia and (pin or upgrade)):
             continue
-        if is_asked and not pin and _is_held(stage, package.name):
-            continue
         added[package.name] = package = package._replace(floating=package.floating or floats)
         pending += [(*dependency, False, package.floating) for dependency in package.depends]
     for package in added.values():
@@ -83,21 +81,9 @@ def remove_packages(stage: Stage, patterns: Iterable[str], origin: Origin) -> No
         refresh_cache(stage, origin)
 
 
-def hold(stage: Stage, names: Iterable[str], origin: Origin, *, held: bool = True) -> None:
-    for name in names:
-        if held:
-            stage.tree.put(f"{RECORDS}/{name}.hold", File(origin))
-        else:
-            stage.tree.remove(f"{RECORDS}/{name}.hold")
-
-
 def refresh_cache(stage: Stage, origin: Origin) -> None:
     if stage.tree.exists(CONF):
         run_ldconfig(stage.tree, machine_of(stage.config.architecture), origin=origin)
-
-
-def _is_held(stage: Stage, name: str) -> bool:
-    return stage.tree.exists(f"{RECORDS}/{name}.hold")
 
 
 def _conflicting(name: str, present: Iterable[str]) -> list[str]:

@@ -27,6 +27,8 @@ class Want(NamedTuple):
     label: str | None = None
     # Built from a repository or a folder, so its version cannot be told.
     from_source: bool = False
+    # The packages that a lock file says it needs.
+    needs: tuple[str, ...] = ()
 
     @property
     def pin(self) -> str | None:
