@@ -1,5 +1,7 @@
 """compat-unsupported: the compat libcuda wins on a host that it does not support."""
 
+from itertools import product
+
 from imagelint.checks.blame import blame
 from imagelint.checks.compat_use import is_forced, is_last_resort
 from imagelint.checks.driver_fit import SYSTEM_MISMATCH, newer_driver, older_build, symptom_of
@@ -40,17 +42,26 @@ def _fault(run: Run, use: DriverUse, compat: DriverFile) -> Fault | None:
         return fault
     on_brand = against.kind == "brand" and run.container.has_kernel_module
     host = f"the {run.host.gpu.name}" if on_brand and run.host.gpu else f"driver {run.host.declared.text}"
-    remedies = cause.remedies
-    if not forced:
-        removal = Remedy(f"RUN rm -r {shell_words(compat.directory)}", run.setup.without(compat.directory))
-        host_serves = not use.workload.cuda or fit(use.workload.cuda, run.host.driver) != "too-old"
-        upgrade = newer_driver(run, use.driver.cuda if use.driver else (), older_build(use.workload, run.host.driver))
-        remedies = (removal, *upgrade) if host_serves else upgrade
     return fault._replace(
         message=f"the {name} is loaded, and {'does' if against.is_certain else 'may'} not work on {host}",
         effect="breaks",
         evidence=(cause.reason if forced else "compat is turned on, as the host's driver is older", against.reason),
         symptom=symptom_of(use.workload, "compat", _WRONG_BRAND if on_brand else SYSTEM_MISMATCH),
-        remedies=remedies,
+        remedies=_remedies(run, use, compat, cause.remedies if forced else ()),
         unless=cause.unless if against.is_certain else "NVIDIA's lists are not complete",
     )
+
+
+def _remedies(run: Run, use: DriverUse, compat: DriverFile, unforcing: tuple[Remedy, ...]) -> tuple[Remedy, ...]:
+    if not use.workload.cuda or fit(use.workload.cuda, run.host.driver) != "too-old":
+        removal = Remedy(f"RUN rm -r {shell_words(compat.directory)}", run.setup.without(compat.directory))
+        return (*unforcing[:1], removal)
+    # The host's own driver would not do either.
+    cuda = max(use.workload.cuda, use.driver.cuda if use.driver else ())
+    upgrades = newer_driver(run, cuda, older_build(use.workload, run.host.driver))
+    both = [
+        Remedy(f"{first.text}; and {upgrade.text}", first.setup.on(upgrade.setup.host))
+        for first, upgrade in product(unforcing, upgrades)
+        if first.setup and upgrade.setup
+    ]
+    return (*both, *upgrades)
