@@ -34,6 +34,8 @@ class _Commands(TyperGroup):
         return self.commands.get(cmd_name)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args[:1] == ["help"]:
+            args = [*args[1:2], "--help"]
         if args and args[0] not in (*COMMANDS, *_OWN_FLAGS):
             args = ["check", *args]
         return super().parse_args(ctx, args)

@@ -15,7 +15,7 @@ from imagelint.cli.terminal import notify
 from imagelint.errors import UsageError
 from imagelint.launch import Launch
 from imagelint.project.inputs import read_input_list
-from imagelint.project.names import parse_rules, rule_names, unknown_name
+from imagelint.project.names import choice, parse_rules, rule_names
 from imagelint.project.options import FAIL_LEVELS, Hosts, Launching, Options, Policy, Reading
 from imagelint.sources.options import ReadOptions
 from imagelint.target import HOST_ALIASES, HOST_KINDS
@@ -100,12 +100,6 @@ def with_flags(**groups: Callable[..., object]) -> Callable[[Command], Command]:
 def make_options(hosts: Hosts, launch: Launching, reading: Reading, policy: Policy | None = None) -> Options:
     # What is left out for one input is mostly left out for all, and is said once.
     return Options(hosts, launch, reading, policy or Policy(), cache(notify))
-
-
-def choice(what: str, value: str, choices: Sequence[str]) -> str:
-    if value.lower() not in choices:
-        raise UsageError(unknown_name(what, value, choices))
-    return value.lower()
 
 
 def host_flags(
@@ -197,7 +191,7 @@ def policy_flags(
         bool | None, flag("--fail-on-unknown/--no-fail-on-unknown", None, "Also fail on the verdict `unknown`.")
     ] = None,
 ) -> Policy:
-    level = next((each for each in FAIL_LEVELS if fail_on and each == choice("level", fail_on, FAIL_LEVELS)), None)
+    level = None if fail_on is None else choice("level", fail_on, FAIL_LEVELS)
     selected = parse_rules(listed("--select", select)) or None
     return Policy(selected, parse_rules(listed("--ignore", ignore)), baseline, level, fail_on_unknown)
 

@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, NamedTuple
 
-from imagelint.cli.flags import choice, flag, listed, repeated
+from imagelint.cli.flags import flag, listed, repeated
 from imagelint.cli.terminal import complain, emit, use_colour
 from imagelint.errors import UsageError
 from imagelint.project.files import STDIN, write_atomically
+from imagelint.project.names import choice
 from imagelint.results import Unreadable
 
 

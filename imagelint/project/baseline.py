@@ -7,6 +7,7 @@ from typing import NamedTuple
 from imagelint.errors import InputError, UsageError
 from imagelint.project.files import read_text, write_atomically
 from imagelint.sources.reference import repository_of
+from imagelint.sources.sniff import PREFIXES
 
 DEFAULT_PATH = "imagelint-baseline.json"
 VERSION = 1
@@ -22,13 +23,13 @@ class Key(NamedTuple):
 
 def input_key(name: str, baseline: str) -> str:
     """A path as seen from the baseline's folder, or a reference without its tag and digest."""
-    prefix, colon, rest = name.partition(":")
-    if colon and prefix in ("docker", "docker-daemon"):
-        return repository_of(rest.removeprefix("//"))
-    path = rest if colon and prefix in ("docker-archive", "oci-archive", "oci") else name
-    path = path if os.path.exists(path) else repository_of(path)
-    if not os.path.exists(path) or (path != name and not colon):
-        return path
+    prefix = next((each for each in PREFIXES if name.startswith(each)), "")
+    path = name.removeprefix(prefix)
+    if prefix in ("docker://", "docker-daemon:") or not (prefix or os.path.exists(path)):
+        return repository_of(path)
+    # After a prefix, the path may be followed by the name of one of its images.
+    while not os.path.exists(path) and ":" in path:
+        path = path.rpartition(":")[0]
     try:
         path = os.path.relpath(path, os.path.dirname(os.path.abspath(baseline)))
     except ValueError:
@@ -41,8 +42,11 @@ def read(path: str) -> frozenset[Key]:
     if not os.path.exists(path):
         raise UsageError(f"there is no baseline {path}; --write-baseline writes it")
     try:
-        data = json.loads(read_text(path))
-        if data["version"] != VERSION:
+        text = read_text(path)
+        if not text.strip():
+            return frozenset()
+        data = json.loads(text)
+        if str(data["version"]) != str(VERSION):
             raise UsageError(
                 f"the baseline {path} is of version {data['version']}, and this imagelint reads version {VERSION}"
             )
@@ -60,7 +64,7 @@ def read(path: str) -> frozenset[Key]:
 
 def update(path: str, found: dict[str, set[Key]]) -> int:
     """Replace the entries of the inputs in `found`, and keep those of others. Returns how many there now are."""
-    old = read(path) if os.path.exists(path) and os.path.getsize(path) else ()
+    old = read(path) if os.path.exists(path) else ()
     keys = sorted({key for key in old if key.input not in found}.union(*found.values()))
     data = {"version": VERSION, "findings": [key._asdict() for key in keys]}
     write_atomically(path, (json.dumps(data, indent=2) + "\n").encode())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from imagelint.errors import InputError, UsageError
 from imagelint.project.files import near_path, read_text, upward
-from imagelint.project.names import matches_reference, parse_rules, unknown_name
+from imagelint.project.names import choice, matches_reference, parse_rules, unknown_name
 from imagelint.project.options import FAIL_LEVELS, Hosts, Policy
 from imagelint.project.section import Section
 from imagelint.target import Target
@@ -164,9 +164,9 @@ def _image(section: Section, targets: Mapping[str, Hosts]) -> ImageEntry:
 
 
 def _policy(top: Section) -> Policy:
-    level = top.text("fail-on")
-    if level is not None and level not in FAIL_LEVELS:
-        raise top.error(unknown_name("fail-on level", level, FAIL_LEVELS))
+    written = top.text("fail-on")
+    with top.blamed():
+        level = None if written is None else choice("fail-on level", written, FAIL_LEVELS)
     select = _rules(top, "select") if "select" in top.keys else None
     return Policy(select, _rules(top, "ignore"), top.path("baseline"), level, top.switch("fail-on-unknown"))
 

@@ -1,6 +1,7 @@
 """Turns an exception into one line, so that it costs one input and not the run."""
 
 from imagelint.errors import InputError, UsageError
+from imagelint.project.files import STDIN
 from imagelint.results import Unreadable
 
 
@@ -8,7 +9,11 @@ def unreadable(name: str, error: Exception) -> Unreadable:
     """What became of the input `name`. A UsageError concerns the whole run, and is raised again."""
     if isinstance(error, UsageError):
         raise error
-    return Unreadable(name, str(error) if isinstance(error, InputError) else f"cannot lint {name}: {described(error)}")
+    if isinstance(error, InputError):
+        # It may be about another file or image, one that this input leads to.
+        is_named = name in str(error) or name == STDIN
+        return Unreadable(name, str(error) if is_named else f"cannot lint {name}: {error}")
+    return Unreadable(name, f"cannot lint {name}: {described(error)}")
 
 
 def described(error: Exception) -> str:

@@ -16,6 +16,8 @@ from imagelint.project.options import Options
 from imagelint.results import Unreadable
 from imagelint.sources import sniff
 
+_FILE_ENDINGS = (*specs.SUFFIXES, ".txt", ".toml", ".log", ".sh", ".gz", ".zip", ".j2")
+
 
 class Input(NamedTuple):
     kind: Literal["dockerfile", "spec", "inspection", "image"]
@@ -71,8 +73,8 @@ def is_path(name: str) -> bool:
     if ":" in name or "@" in name:
         return False
     folder = os.path.dirname(name)
-    by_name = recognition.has_dockerfile_name(name) or recognition.is_dependency(name) or name.endswith(specs.SUFFIXES)
-    return by_name or name.endswith("/") or os.path.isdir(folder)
+    by_name = recognition.has_dockerfile_name(name) or recognition.is_dependency(name) or name.endswith(_FILE_ENDINGS)
+    return by_name or os.path.isdir(folder)
 
 
 def _reference(name: str) -> Input:

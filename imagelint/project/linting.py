@@ -43,8 +43,8 @@ class Outcome(NamedTuple):
 
 def targets_of(subject: Subject, options: Options) -> list[Target]:
     """A combination that cannot exist is left out, or is an error if no other remains."""
-    possible, reasons = sort_out(choose_targets(options.hosts, subject.config, subject.entry.targets, subject.hints))
-    if not possible:
+    possible, reasons = sort_out(choose_targets(options.hosts, subject))
+    if reasons and not possible:
         if subject.hints.drivers or subject.hints.gpus:
             raise InputError(f"{subject.input.name} cannot run: {reasons[0]}")
         raise UsageError(reasons[0])
@@ -121,29 +121,38 @@ def _try(subject: Subject | Unreadable, options: Options, plan: Planner) -> Judg
 
 def _judge(subject: Subject, options: Options, plan: Planner) -> Judged:
     policy = policy_for(subject, options.policy)
-    targets = plan(subject, options)
-    name = subject.input.name
-    if subject.load is None or not targets:
-        return Judged(subject, policy, [Result(name, target, "no-cuda") for target in targets])
-    image = subject.image
+    results = [_result(subject, target, options.launch.workload) for target in plan(subject, options)]
     comments = Comments(subject)
-    workload = options.launch.workload or subject.entry.workload
-    results = []
-    for target in targets:
-        result = checks.judge(image, subject.launch, target, name=name, workload=workload)
-        result = replace(result, container=subject.label, assumes=(*result.assumes, *subject.assumes))
-        if image.source == UNSEEN:
-            # Every other doubt follows from this one.
-            doubts = (Doubt(image.gaps[0].reason, subject.remedy),) if result.doubts else ()
-            result = replace(result, doubts=doubts, source=None)
-        results.append(suppress(result, lambda finding: is_left_out(finding, policy) or comments.covers(finding)))
-    return Judged(subject, policy, results)
+    kept = [suppress(each, lambda found: is_left_out(found, policy) or comments.covers(found)) for each in results]
+    return Judged(subject, policy, kept)
+
+
+def _result(subject: Subject, target: Target, workload: str | None) -> Result:
+    name = subject.input.name
+    if subject.load is None:
+        return Result(name, target, "no-cuda")
+    image = subject.image
+    try:
+        result = checks.judge(image, subject.launch, target, name=name, workload=workload or subject.entry.workload)
+    except UsageError as error:
+        # A workload that this image lacks may well be in the next.
+        raise InputError(str(error)) from error
+    result = replace(result, container=subject.label, assumes=(*result.assumes, *subject.assumes))
+    if image.source != UNSEEN:
+        return result
+    # Every other doubt follows from this one.
+    doubts = (Doubt(image.gaps[0].reason, subject.remedy),) if result.doubts else ()
+    return replace(result, doubts=doubts, source=None)
 
 
 def _with_unused_ignores(found: Sequence[Judged | Unreadable]) -> Sequence[Judged | Unreadable]:
     """A comment is unused only if no build of its Dockerfile needs it, on any target."""
     judged = [each for each in found if isinstance(each, Judged)]
-    if len(judged) < len(found) or not judged or judged[0].subject.input.kind != "dockerfile":
+    if (
+        len(judged) < len(found)
+        or not all(each.results for each in judged)
+        or judged[0].subject.input.kind != "dockerfile"
+    ):
         return found
     comments = Comments(judged[0].subject)
     unused = tuple(comments.unused([result for each in judged for result in each.results]))

@@ -40,13 +40,13 @@ class Survey:
 
 def upgrade_cells(subject: Subject, options: Options) -> list[Target]:
     """`options` names the two drivers. A host that cannot have both is left out, and said to be."""
-    chosen = choose_targets(options.hosts, subject.config, subject.entry.targets, subject.hints)
+    chosen = choose_targets(options.hosts, subject)
     possible, reasons = sort_out(chosen)
     for why in reasons:
         options.notify(f"left out a target: {why}")
     halves = {_without_driver(each) for each in chosen if each not in possible}
     whole = [each for each in possible if _without_driver(each) not in halves]
-    if not whole and options.hosts.gpus:
+    if reasons and not whole and options.hosts.gpus:
         raise UsageError(reasons[0])
     return whole
 

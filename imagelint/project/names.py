@@ -1,14 +1,17 @@
 """Names that a user types: suggestions for misspelt ones, rules, and patterns of image references."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
 from imagelint.errors import UsageError
 from imagelint.sources.reference import repository_of
 
 UNUSED_IGNORE = "unused-ignore"
+
+Name = TypeVar("Name", bound=str)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str | None:
@@ -20,6 +23,13 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     choices = list(known)
     listed = f"it should be one of {', '.join(choices)}" if choices else "there is none"
     return f"unknown {what} {name!r}; {suggestion(name, choices) or listed}"
+
+
+def choice(what: str, value: str, choices: Sequence[Name]) -> Name:
+    for each in choices:
+        if each == value.lower():
+            return each
+    raise UsageError(unknown_name(what, value, choices))
 
 
 def rule_names() -> tuple[str, ...]:

@@ -41,6 +41,10 @@ class Subject:
     # The Dockerfile that findings may point into.
     dockerfile: str | None = None
 
+    @property
+    def title(self) -> str:
+        return f"{self.input.name} ({self.label})" if self.label else self.input.name
+
     @cached_property
     def image(self) -> Image:
         """Read on first use, so that a wrong flag is refused before gigabytes are."""
@@ -74,7 +78,7 @@ def only_subject(name: str, options: Options) -> Subject:
     """For a command that speaks of one image."""
     found = list(find_subjects([name], options))
     if len(found) > 1:
-        labels = ", ".join(each.label or each.input.name for each in found if isinstance(each, Subject))
+        labels = ", ".join(each.title for each in found if isinstance(each, Subject))
         raise UsageError(f"{name} stands for several images ({labels}); name one image or one Dockerfile")
     if not found:
         raise InputError(f"{name} holds no image to look at")
@@ -86,6 +90,8 @@ def only_subject(name: str, options: Options) -> Subject:
 def _subjects(
     source: Input, config: Configuration, options: Options, images: Images, is_handed: bool
 ) -> Sequence[Subject | Unreadable]:
+    if source.kind != "spec" and source.named and options.reading.image:
+        options.notify(f"--image is for launch specs, and does nothing for {source.name}")
     if source.kind == "dockerfile":
         return _builds(source, config, options, images)
     if source.kind != "spec":

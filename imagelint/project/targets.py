@@ -4,14 +4,15 @@ from collections.abc import Iterable
 from itertools import product
 
 from imagelint.errors import UsageError
-from imagelint.project.config import Configuration
 from imagelint.project.names import unknown_name
 from imagelint.project.options import Hosts
+from imagelint.project.subjects import Subject
 from imagelint.target import Target
 
 
-def choose_targets(flags: Hosts, config: Configuration, names: tuple[str, ...], hints: Hosts) -> list[Target]:
-    """`names` are the configuration's targets for this image, where it names some. Some may be impossible."""
+def choose_targets(flags: Hosts, subject: Subject) -> list[Target]:
+    """Some of them may be impossible."""
+    config, hints = subject.config, subject.hints
     if flags.exact:
         filled = (_combine(each.name, _hosts_of(each), hints) for each in flags.exact)
         return _unique(target for targets in filled for target in targets)
@@ -22,9 +23,12 @@ def choose_targets(flags: Hosts, config: Configuration, names: tuple[str, ...], 
                     f"--target {name} needs a configuration, and none was found; `imagelint init` writes one"
                 )
             raise UsageError(f"{config.path}: {unknown_name('target', name, config.targets)}")
-    declared = {name: config.targets[name] for name in flags.names or names or config.targets}
-    if not declared:
+    own = subject.entry.targets or tuple(config.targets)
+    if not own:
         return _unique(_combine(None, flags, hints))
+    # --target picks among an image's own targets. Only an input that is named is judged on one that it lacks.
+    names = [name for name in flags.names or own if name in own] or (flags.names if subject.input.named else ())
+    declared = {name: config.targets[name] for name in names}
     return _unique(target for name, hosts in declared.items() for target in _combine(name, flags, hosts, hints))
 
 

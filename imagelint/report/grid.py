@@ -90,6 +90,9 @@ def _span(run: Sequence[str]) -> str:
 
 
 def _text_lines(grid: Grid, colour: bool) -> Iterator[str]:
+    if {verdict for _, verdicts in grid.rows for verdict in verdicts} <= {"no-cuda", NO_CELL}:
+        yield paint(f"{grid.title} does not use CUDA", "no-cuda", colour)
+        return
     rows = [("driver", grid.drivers), *grid.rows]
     first = max(len(label) for label, _ in rows)
     widths = [max(map(len, column)) for column in zip(*(cells for _, cells in rows), strict=True)]

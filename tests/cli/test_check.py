@@ -126,7 +126,7 @@ def test_launch_and_build_flags_reach_the_model(monkeypatch):
 
 
 def test_each_output_holds_what_its_format_prints():
-    write({"Dockerfile": REPEATS})
+    write({"Dockerfile": REPEATS, "imagelint.toml": "[targets.a]\ndriver = 550"})
     outputs = [word for name in FORMATS for word in ("--output", f"{name}=out/{name}")]
     assert run("Dockerfile", *outputs) == run("Dockerfile")
     for name in FORMATS:

@@ -13,7 +13,7 @@ HELM = "apiVersion: v1\nkind: Pod\nspec:\n  {{- with .gpu }}\n  containers:\n  -
 
 
 def linted(*arguments):
-    return [Path(each["input"]).as_posix() for each in results(*arguments)]
+    return [Path(each["input"]).as_posix() for each in results(*arguments, "--driver", "550")]
 
 
 def test_a_search_finds_every_usual_name_and_nothing_else():
@@ -39,7 +39,7 @@ def test_a_search_finds_every_usual_name_and_nothing_else():
     )
     os.symlink(".", "loop")
     assert linted(".") == [*wanted, "z/pod.yaml"]
-    assert run(".").err == ""
+    assert run(".", "--driver", "550").err == ""
 
 
 def test_a_search_respects_gitignore():
@@ -109,6 +109,7 @@ def test_a_dockerfile_is_judged_once_for_each_of_its_entries():
     write({"Dockerfile": f"FROM {BASE} AS gpu\nFROM python:3.12 AS cpu\n", "imagelint.toml": config})
     found = [(each["container"], each["target"]["name"], each["verdict"]) for each in results("Dockerfile")]
     assert found == [("stage gpu", "a", "works"), ("stage cpu", "b", "no-cuda")]
+    assert [each["container"] for each in results(".", "--target", "b")] == ["stage cpu"]
 
 
 @pytest.mark.parametrize("description", [BASE, "base/Dockerfile", "base/saved.json", "corp.example/other"])

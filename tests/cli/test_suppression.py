@@ -58,7 +58,13 @@ def test_a_comment_that_one_target_needs_is_not_unused():
 
 
 def test_a_baseline_outlives_edits_and_lets_only_new_findings_fail(monkeypatch):
-    write({"a/Dockerfile": REPEATS, "b/Dockerfile": REPEATS, "imagelint.toml": "baseline = 'known.json'"})
+    write(
+        {
+            "a/Dockerfile": REPEATS,
+            "b/Dockerfile": REPEATS,
+            "imagelint.toml": "baseline = 'known.json'\n[targets.a]\ndriver = 550",
+        }
+    )
     assert run("a", "--write-baseline") == (0, "", "imagelint: known.json now holds 1 finding\n")
     assert (run("a").status, run("b").status) == (0, 1)
     run("b", "--write-baseline")
@@ -123,7 +129,7 @@ def test_fix_follows_a_link_only_within_the_repository(tmp_path_factory):
     write({outside: REPEATS, "docker/real": REPEATS})
     os.symlink(outside, "out.Dockerfile")
     os.symlink("docker/real", "Dockerfile")
-    done = run(".", "--fix")
+    done = run(".", "--fix", "--driver", "550")
     assert (done.status, "leads out of" in done.err, outside.read_text()) == (2, True, REPEATS)
     assert os.path.islink("Dockerfile")
     assert Path("docker/real").read_text() != REPEATS
