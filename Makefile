@@ -4,6 +4,8 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+# An editable install compiles nothing, and Python may be set not to cache what it compiles.
+COMPILE := $(BIN)/python -m compileall -q imagelint
 
 .PHONY: help demo test lint clean
 
@@ -39,8 +41,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(INSTALL) .
+	$(COMPILE)
 	@touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[$*]'
+	$(COMPILE)
 	@touch $@

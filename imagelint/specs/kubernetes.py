@@ -11,7 +11,7 @@ from imagelint.specs.containers import has_gpu_image, launch_of, make_job
 from imagelint.specs.job import Job
 from imagelint.specs.limits import joined
 from imagelint.specs.nodes import Node
-from imagelint.specs.scheduling import Placement, asks_for_gpu
+from imagelint.specs.scheduling import Placement, asks_for_gpu, claims_gpu
 from imagelint.unknown import UNKNOWN, shown
 
 # A pod's lists, and Argo's and Tekton's.
@@ -107,7 +107,7 @@ def _job(container: Node, title: str, place: _Place, *, alone: bool, is_main: bo
         origins={**launch.origins, "user": user.origin} if user else launch.origins,
     )
     names = dict.fromkeys(filter(None, (*place.trail, container.get("name").text)))
-    host = placement.host
+    host = placement.host._replace(runs_on="toolkit-cdi") if claims_gpu(container) else placement.host
     job = make_job(shown(f"{title}: {'/'.join(names) or 'container'}"), container, image, launch, host)
     unread = placement.gpu_names if not host.gpus else []
     return job._replace(

@@ -41,6 +41,6 @@ def _statements(code: str, source: Source, first_line: int) -> list[ast.stmt]:
         return python.parse(code, source, first_line)
     except InputError:
         # IPython takes more than Python does, such as `pip install x`. Only a cell that holds a spec has to be read.
-        if "container_spec" in code:
+        if re.search(r"""container_spec["']\s*:""", code):
             raise
         return []

@@ -59,7 +59,12 @@ def asks_for_gpu(container: Node) -> bool:
     amounts = {**resources.get("requests").fields, **resources.get("limits").fields}
     if any(re.fullmatch(_GPU_RESOURCE, name) and is_some(amount) for name, amount in amounts.items()):
         return True
-    return any("gpu" in (claim.get("name").text or "") for claim in resources.get("claims").items)
+    return claims_gpu(container)
+
+
+def claims_gpu(container: Node) -> bool:
+    """Through dynamic resource allocation, whose NVIDIA driver injects with CDI on any cluster."""
+    return any("gpu" in (claim.get("name").text or "") for claim in container.at("resources.claims").items)
 
 
 def _labels_in(term: Node) -> Labels:

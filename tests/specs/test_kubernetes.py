@@ -139,6 +139,11 @@ def test_node_selectors_fill_in_the_host(selector, host):
     assert pod(spec=f"nodeSelector: {{{selector}}}").host == host
 
 
+def test_a_resource_claim_is_injected_by_cdi_even_on_gke():
+    job = pod("resources: {claims: [{name: gpu}]}", "nodeSelector: {cloud.google.com/gke-accelerator: nvidia-l4}")
+    assert job.host == Host(gpus=("L4",), runs_on="toolkit-cdi")
+
+
 def test_a_gpu_that_is_not_known_is_left_open_and_said_to_be():
     job = pod(spec="nodeSelector: {nvidia.com/gpu.product: NVIDIA-Z9000}")
     assert job.host.gpus == ()
