@@ -62,7 +62,12 @@ class CauseFinder:
     def causes(self, first: Run) -> Outcome:
         run, seen = first, self._outcome(first)
         causes: dict[Key, Fault] = {}
-        while pending := [key for key in self._outcome(run).breaking if key not in causes]:
+        # What shows only once another fault is mended is reported if it is an error: a mere risk would mislead.
+        while pending := [
+            key
+            for key, fault in self._outcome(run).breaking.items()
+            if key not in causes and (fault.is_certain or key in seen.breaking)
+        ]:
             fault = self._outcome(run).faults[pending[0]]
             remedy = self._best_remedy(run, pending[0], fault)
             causes[pending[0]] = fault._replace(remedies=(remedy,) if remedy else ())
@@ -84,23 +89,26 @@ class CauseFinder:
         return self._outcomes[run]
 
     def _best_remedy(self, run: Run, key: Key, fault: Fault) -> Remedy | None:
-        """Of the remedies that remove the fault, the first that adds no error.
+        """Of the remedies that remove the fault, the first that adds nothing, else the first that adds only a risk.
 
-        Failing that, a change to the image may uncover a fault that this one hid, which is then reported in its turn.
+        Failing that, a change to the image may uncover an error that this one hid, which is then reported in its turn.
         """
         before = self._outcome(run).breaking
-        uncovering = None
+        risky, uncovering = None, None
         for remedy in fault.remedies:
             if remedy.setup is None:
-                return uncovering or remedy
+                return risky or uncovering or remedy
             after = self._outcome(run.under(remedy.setup)).breaking
             if key in after:
                 continue
-            if all(other in before or not each.is_certain for other, each in after.items()):
+            added = [each for other, each in after.items() if other not in before]
+            if not added:
                 return remedy
-            if remedy.setup.host == run.host:
+            if not any(each.is_certain for each in added):
+                risky = risky or remedy
+            elif remedy.setup.host == run.host and fault.is_certain:
                 uncovering = uncovering or remedy
-        return uncovering
+        return risky or uncovering
 
 
 def _tempered(run: Run, rule: str, fault: Fault) -> Fault:

@@ -1,6 +1,6 @@
 """relies-on-compat: it works only through minor-version or forward compatibility."""
 
-from imagelint.checks.driver_fit import needs_text
+from imagelint.checks.driver_fit import needs_text, shortfalls
 from imagelint.checks.fault import Fault, Faults
 from imagelint.checks.run import DriverUse, Run
 from imagelint.cuda.releases import fit
@@ -20,13 +20,15 @@ def check(run: Run) -> Faults:
         evidence = [f"{needs_text(use.workload)}; {offers}", _RULED_OUT[through]]
         if through == "forward compatibility" and use.driver:
             evidence.insert(1, f"the image's compat libcuda {use.driver.text} is loaded in place of the host's")
-        message = f"this works on driver {run.host.declared.text} through {through}"
+        message = f"{use.workload.label} works on driver {run.host.declared.text} through {through}"
         yield Fault(message, "libcuda", "note", use.workload.origin, use.workload.path, tuple(evidence))
 
 
 def reliance(run: Run) -> tuple[DriverUse, Compatibility] | None:
     """The workload with the newest CUDA that the host's driver does not support in full, and what carries it."""
-    for use in sorted(run.driver_uses, key=lambda use: use.workload.cuda or use.workload.ptx_cuda, reverse=True):
+    short = {each.use.workload.name for each in shortfalls(run) if each.kind == "runtime"}
+    uses = [use for use in run.driver_uses if use.workload.name not in short]
+    for use in sorted(uses, key=lambda use: use.workload.cuda or use.workload.ptx_cuda, reverse=True):
         cuda = use.workload.cuda or use.workload.ptx_cuda
         if cuda and use.file and not run.host.driver.is_past_tables and fit(cuda, run.host.driver) != "full":
             return use, "forward compatibility" if use.file.kind == "compat" else "minor-version compatibility"
