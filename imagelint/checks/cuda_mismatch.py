@@ -10,19 +10,10 @@ from imagelint.workloads.model import Workload
 
 def check(run: Run) -> Faults:
     for workload in run.workloads:
-        if parent := mismatched_parent(run, workload):
+        if parent := run.mismatched_parent(workload):
             yield _pair(workload, parent)
     faults = (fault for session in run.sessions for fault in old_jitlink(run, session))
     yield from {fault.subject: fault for fault in faults}.values()
-
-
-def mismatched_parent(run: Run, workload: Workload) -> Workload | None:
-    """The framework that `workload` extends, if the two are built for different CUDAs."""
-    parent = next((each for each in run.workloads if each.name == workload.extends), None)
-    if parent is None or parent.cpu_only or not parent.cuda:
-        return None
-    length = min(workload.extends_precision, len(workload.cuda), len(parent.cuda))
-    return parent if workload.cpu_only or workload.cuda[:length] != parent.cuda[:length] else None
 
 
 def old_jitlink(run: Run, session: Session) -> list[Fault]:

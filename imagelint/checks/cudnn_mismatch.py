@@ -143,8 +143,10 @@ def _dropped_gpu(run: Run, session: Session, found: _Found) -> Fault | None:
 
 def _borrowed_parts(run: Run, session: Session, found: _Found) -> Fault | None:
     """A framework loads cuDNN's parts only as it needs them, so importing it first lends no more than the front."""
-    part = next((each for each in session.cudnn_parts if each.steps[-1].source == "loaded"), None)
-    if part is None or session.lender is None or session.cudnn is not None:
+    if session.lender is None or session.cudnn is not None:
+        return None
+    part = next((each for each in session.cudnn_parts if run.process.resolve(each.name).error), None)
+    if part is None or part.steps[-1].source != "loaded":
         return None
     folder = (part.real_path or "").rpartition("/")[0]
     fault = _fault(

@@ -38,7 +38,8 @@ class Shortfall(NamedTuple):
 
 def shortfalls(run: Run) -> list[Shortfall]:
     """The gravest first: the certain ones, and of those the one that needs the newest driver."""
-    found = [each for use in run.driver_uses if use.driver and (each := _shortfall(run, use, use.driver))]
+    uses = (use for use in run.driver_uses if not run.mismatched_parent(use.workload))
+    found = [each for use in uses if use.driver and (each := _shortfall(run, use, use.driver))]
     found.sort(key=lambda each: (each.unless is None, each.kind == "runtime", *_weight(each)), reverse=True)
     return found
 

@@ -15,7 +15,7 @@ def check(run: Run) -> Faults:
     gpu = run.host.gpu
     if gpu is None:
         return
-    workloads = [session.workload for session in run.sessions]
+    workloads = [session.workload for session in run.sessions if not run.mismatched_parent(session.workload)]
     lacking = {each.name: (each, reason) for each in workloads if (reason := _why_no_code(each, gpu))}
     for workload, reason in lacking.values():
         if workload.extends not in lacking:

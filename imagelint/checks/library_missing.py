@@ -1,7 +1,6 @@
 """library-missing: a CUDA library that a workload links or opens does not resolve."""
 
 from imagelint.checks.absence import absence
-from imagelint.checks.cuda_mismatch import mismatched_parent
 from imagelint.checks.driver_fit import cuda_text, needs_text
 from imagelint.checks.fault import Fault, Faults
 from imagelint.checks.run import Run
@@ -15,7 +14,7 @@ def check(run: Run) -> Faults:
         workload = session.workload
         missing = [each.resolution for each in session.missing if each.resolution.name not in reported]
         names = [each.name for each in missing if not each.name.startswith("libcudnn")]
-        if not names or mismatched_parent(run, workload):
+        if not names or run.mismatched_parent(workload):
             continue
         reported.update(names)
         # Where CUDA itself is missing, cuDNN's absence is part of the same fault.

@@ -126,6 +126,14 @@ class Run:
             return Objection("unlisted-branch", "its version cannot be told from its name")
         return objection(driver, compat.note, self.host.driver, self.host.gpu)
 
+    def mismatched_parent(self, workload: Workload) -> Workload | None:
+        """The framework that `workload` extends, if the two are built for different CUDAs. That explains the rest."""
+        parent = next((each for each in self.workloads if each.name == workload.extends), None)
+        if parent is None or parent.cpu_only or not parent.cuda:
+            return None
+        length = min(workload.extends_precision, len(workload.cuda), len(parent.cuda))
+        return parent if workload.cpu_only or workload.cuda[:length] != parent.cuda[:length] else None
+
     def gap(self, *kinds: str) -> Gap | None:
         return next((gap for kind in kinds for gap in self.image.gaps if gap.kind == kind), None)
 
