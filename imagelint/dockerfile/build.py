@@ -10,6 +10,7 @@ from imagelint.dockerfile.context import Context
 from imagelint.dockerfile.copying import copy
 from imagelint.dockerfile.default_context import default_context
 from imagelint.dockerfile.device_builds import required_builds
+from imagelint.dockerfile.loader_gaps import cache_gaps
 from imagelint.dockerfile.options import BuildOptions
 from imagelint.dockerfile.stage import Stage
 from imagelint.dockerfile.syntax import MAX_DOCKERFILE_SIZE, Instruction, parse
@@ -85,7 +86,7 @@ class _Build:
             stage.tree.freeze(),
             Source("dockerfile", self.path),
             stage.origin,
-            gaps=tuple(dict.fromkeys(stage.gaps)),
+            gaps=tuple(dict.fromkeys(stage.gaps + cache_gaps(stage))),
             remarks=tuple(dict.fromkeys(blockers + stage.remarks)),
             builds=builds,
             assumes=tuple(dict.fromkeys(stage.assumes)),

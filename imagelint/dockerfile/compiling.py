@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from imagelint.dockerfile import architectures, python_builds
-from imagelint.dockerfile.device_builds import add_build, ggml_libraries, toolkit_version, wants_ggml_cuda
+from imagelint.dockerfile.device_builds import add_build, ggml_libraries, project_name, toolkit_version, wants_ggml_cuda
 from imagelint.dockerfile.installers.words import split_words
 from imagelint.dockerfile.paths import absolute
-from imagelint.dockerfile.stage import Call, Stage
+from imagelint.dockerfile.stage import COMPILED, Call, Stage
 from imagelint.image.model import Remark
 
 # The variables through which makefiles and CMake take compiler flags.
@@ -66,15 +66,14 @@ def _make(stage: Stage, call: Call, settings: tuple[str, ...]) -> bool:
         outputs += [f"{prefix}/lib", f"{prefix}/bin"] if prefix in ("/usr", "/usr/local") else [prefix]
     for output in outputs:
         if output != "/":
-            stage.cannot_see(output, f"what `{name}` builds cannot be predicted", call.origin)
+            stage.cannot_see(output, f"what `{name}` {COMPILED}", call.origin)
     code = architectures.from_flags(text)
     if code is None:
         code = architectures.from_torch_list(python_builds.own_arch_list(stage, call) or "")
     if "--install" in call.argv or (stage.configured and targets == ("install",)):
         _extend_outputs(stage, folder, outputs)
     if "--install" not in call.argv and (code is not None or wants_ggml_cuda(text)):
-        project = posixpath.basename(re.sub(r"/_?build[^/]*$", "", folder)) or "the program"
-        add_build(stage, call, project, code or (), outputs, ggml_libraries(text))
+        add_build(stage, call, project_name(stage, folder), code or (), outputs, ggml_libraries(text))
     return bool(stage.configured) or all(_ORDINARY_TARGETS.fullmatch(target) for target in targets)
 
 
@@ -103,9 +102,13 @@ def _build_crate(stage: Stage, call: Call) -> None:
     if is_local and toolkit_version(stage, call) and any("cuda" in word for word in call.argv[1:]):
         code = architectures.from_capability(call.env.get("CUDA_COMPUTE_CAP", ""))
         add_build(
-            stage, call, split_words(call.argv[1:], ("--bin",)).value("--bin") or "the program", code or (), [folder]
+            stage,
+            call,
+            split_words(call.argv[1:], ("--bin",)).value("--bin") or project_name(stage, call.cwd),
+            code or (),
+            [folder],
         )
-    stage.cannot_see(folder, f"what `{posixpath.basename(call.argv[0])}` builds cannot be predicted", call.origin)
+    stage.cannot_see(folder, f"what `{posixpath.basename(call.argv[0])}` {COMPILED}", call.origin)
 
 
 def _preset_settings(call: Call) -> Iterator[str]:

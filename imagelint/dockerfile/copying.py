@@ -18,6 +18,8 @@ from imagelint.unknown import is_known
 
 _URL = re.compile(r"https?://|git://|git@|ssh://")
 _REPOSITORY = re.compile(r"^(git|ssh)|\.git($|[#?])")
+# A pattern that no library of CUDA or the driver can match.
+_OTHER_LIBRARIES = re.compile(r"lib(?!cu|nv|nccl|npp)\w\w")
 _ARCHIVE = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|tbz2?|txz)$")
 
 
@@ -75,7 +77,7 @@ class _Copier:
             return  # `COPY poetry.lock* .` is how an optional file is written.
         if not any(map(self.supplier.tree.exists, matches)) or (has_wildcard(path) and self._may_hide_more(path)):
             name = posixpath.basename(path)
-            is_file = looks_like_file(name) and not has_wildcard(name)
+            is_file = _OTHER_LIBRARIES.match(name) if has_wildcard(name) else looks_like_file(name)
             place = self._place(name) if is_file else self.destination
             transfer_unseen(self.supplier, path, self.stage, place, self.origin)
 

@@ -11,6 +11,7 @@ _PROJECT_FILES = (
     *(".dockerignore", ".git", "CMakeLists.txt", "Cargo.toml", "environment.yml", "go.mod", "package.json"),
     *("pyproject.toml", "requirements.txt", "setup.py"),
 )
+_KEEPS_DOCKERFILES = re.compile(r"\.?(docker(files?)?|(dev)?containers?|devops|ci|deploy)", re.IGNORECASE)
 _MOUNT_SOURCE = re.compile(r"(?:^|,)(?:source|src)=([^,]+)")
 
 
@@ -31,7 +32,12 @@ def default_context(dockerfile: str, instructions: Iterable[Instruction]) -> str
     best = [folder for folder, count in zip(folders, counts, strict=True) if count == max(counts)]
     if max(counts):
         return best[0]
-    return next((folder for folder in best if holds(folder, _PROJECT_FILES)), best[0])
+    return next((folder for folder in best if holds(folder, _marks_of(folder))), best[0])
+
+
+def _marks_of(folder: str) -> tuple[str, ...]:
+    # A requirements file beside a Dockerfile that is kept apart is only for the image.
+    return (".dockerignore", ".git") if _KEEPS_DOCKERFILES.fullmatch(os.path.basename(folder)) else _PROJECT_FILES
 
 
 def _candidates(folder: str) -> list[str]:

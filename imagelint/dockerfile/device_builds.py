@@ -8,8 +8,10 @@ from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.elf import DeviceCode
 from imagelint.image.model import CudaBuild
 from imagelint.shell.paths import which
+from imagelint.unknown import is_known, shown
 from imagelint.versions import Version, dotted, parse_version
 
+_NAMELESS = ("code", "project", "root", "work", "workdir", "workspace")
 _GGML_SWITCH = re.compile(r"(?i)(?:GGML|LLAMA|WHISPER|SD)_(?:CUDA|CUBLAS)(?::BOOL)?=[\"']?(\w*)")
 
 
@@ -71,6 +73,14 @@ def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
     stage.assumes.append(f"of its builds for CUDA {names}, the program picks one that suits the host")
     alternative = oldest._replace(name=f"the CUDA {dotted(oldest.cuda[:2])} build", code=(), needed=())
     return (alternative, *(build for build in builds if build not in stage.outputs))
+
+
+def project_name(stage: Stage, folder: str) -> str:
+    """What to call the code that is built in `folder`."""
+    source = re.sub(r"/_?build[^/]*$", "", folder)
+    name = stage.repositories.get(source) or source.rpartition("/")[2]
+    is_telling = len(name) > 3 and name not in _NAMELESS and is_known(name)
+    return name if is_telling else f"the code built in {shown(source) or '/'}"
 
 
 def wants_ggml_cuda(settings: str) -> bool:

@@ -57,6 +57,7 @@ def clone(stage: Stage, call: Call) -> None:
     folder = absolute(rest[0] if rest else name, call.cwd)
     if is_known(folder):
         stage.tree.open_directory(folder, call.origin)
+        stage.repositories[folder] = name
     stage.cannot_see(folder, f"the repository {name.replace(UNKNOWN, '*')} was not fetched", call.origin)
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from imagelint.dockerfile import architectures
-from imagelint.dockerfile.device_builds import add_build, ggml_libraries, toolkit_version, wants_ggml_cuda
+from imagelint.dockerfile.device_builds import add_build, ggml_libraries, project_name, toolkit_version, wants_ggml_cuda
 from imagelint.dockerfile.installers.words import Words, split_words
 from imagelint.dockerfile.paths import absolute
-from imagelint.dockerfile.stage import Call, Stage
+from imagelint.dockerfile.stage import COMPILED, Call, Stage
 from imagelint.image.model import CudaBuild, Remark
 from imagelint.image.nodes import File
 from imagelint.tables import table
@@ -45,10 +45,10 @@ def follow(stage: Stage, call: Call, settings: str) -> bool:
     words = split_words(_install_words(call)[1:], _PIP_VALUES)
     is_installed = bool({"install", "develop"}.intersection(call.argv))
     outputs = None if is_installed else [absolute(words.value("-w", "--wheel-dir") or "", call.cwd)]
-    for project in _projects(call, words) if toolkit_version(stage, call) else ():
+    for project in _projects(stage, call, words) if toolkit_version(stage, call) else ():
         _build(stage, call, project, settings, outputs)
     for folder in outputs or ():
-        stage.cannot_see(folder, "what a Python build makes cannot be predicted", call.origin)
+        stage.cannot_see(folder, f"what Python {COMPILED}", call.origin)
     return not is_installed
 
 
@@ -125,10 +125,10 @@ def _install_words(call: Call) -> tuple[str, ...]:
     return ()
 
 
-def _projects(call: Call, words: Words) -> Iterator[_Project]:
+def _projects(stage: Stage, call: Call, words: Words) -> Iterator[_Project]:
     if _runs_setup(call):
         script = next((word for word in call.argv if word.endswith("setup.py")), "")
-        yield _local_project(absolute(posixpath.dirname(script), call.cwd), call)
+        yield _local_project(stage, absolute(posixpath.dirname(script), call.cwd), call)
         return
     requirements = list(words.operands)
     for path in words.values("-r", "--requirement"):
@@ -144,7 +144,7 @@ def _projects(call: Call, words: Words) -> Iterator[_Project]:
         elif requirement.endswith((".whl", ".gz", ".zip")):
             continue
         elif re.match(r"[./]|[\w-]+/(?!/)", requirement) or (words.has("-e") and requirement.isidentifier()):
-            yield _local_project(absolute(requirement.partition("[")[0], call.cwd), call)
+            yield _local_project(stage, absolute(requirement.partition("[")[0], call.cwd), call)
         elif (name := re.match(r"[\w.-]+(?![\w.:/-])", requirement)) and not may_find_wheels:
             yield _Project(_normal(name[0]), None, is_source=False)
 
@@ -153,12 +153,13 @@ def _without_user(url: str) -> str:
     return re.sub(r"//[^/]*@", "//", url.partition(" #")[0].strip())
 
 
-def _local_project(folder: str, call: Call) -> _Project:
+def _local_project(stage: Stage, folder: str, call: Call) -> _Project:
     setup, metadata = call.read(f"{folder}/setup.py"), call.read(f"{folder}/pyproject.toml")
     if setup is None and metadata is not None:
         setup = ""
     named = re.search(r"""^\s*name\s*=\s*["']([\w.-]+)["']""", f"{metadata or ''}\n{setup or ''}", re.MULTILINE)
-    return _Project(_normal(named[1] if named else posixpath.basename(folder)) or "the project", setup)
+    name = named[1] if named else project_name(stage, folder)
+    return _Project(_normal(name) if " " not in name else name, setup)
 
 
 def _normal(name: str) -> str:

@@ -9,6 +9,9 @@ from imagelint.image.origin import NOWHERE, Origin
 from imagelint.image.tree import TreeEditor
 from imagelint.unknown import UNKNOWN
 
+# Ends the reason of a gap that a compiler fills.
+COMPILED = "builds cannot be predicted"
+
 
 @dataclass
 class Stage:
@@ -22,6 +25,8 @@ class Stage:
     variables: dict[str, str] = field(default_factory=dict)
     # The folders in which each of `builds` left its files. One that is not here was installed as a Python package.
     outputs: dict[CudaBuild, tuple[str, ...]] = field(default_factory=dict)
+    # The name of the repository that was cloned into each folder.
+    repositories: dict[str, str] = field(default_factory=dict)
     # The settings of the last CMake or configure run, for the `make` that follows it.
     configured: tuple[str, ...] = ()
     # Folders of which `tree` lists every file. Elsewhere a prediction lists only what matters to CUDA.

@@ -18,7 +18,7 @@ from imagelint.image.origin import Origin
 from imagelint.shell.world import FAILURE, Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known
 
-_LOADER_FILE = re.compile(r"/lib[^/]*\.so[^/]*$|^/etc/ld\.so\.(conf|preload)")
+_LOADER_FILE = re.compile(r"/lib[^/]*(\.so[^/]*|\0)$|^/etc/ld\.so\.(conf|preload)")
 
 
 class Step(World):
@@ -79,7 +79,7 @@ class Step(World):
     def changed(self, path: str, certain: bool) -> None:
         url, self._piped_url = self._piped_url, None
         if not is_known(path):
-            if not path.startswith(UNKNOWN) and posixpath.dirname(path.partition(UNKNOWN)[0]) != "/":
+            if _LOADER_FILE.search(path) or posixpath.dirname(path.partition(UNKNOWN)[0]).strip("/"):
                 self.stage.cannot_see(path, "a file whose name could not be seen was changed", self.origin)
         elif url and not is_known(self.tree.text(path) or ""):
             downloads.download(self.stage, url, path, self.origin)
@@ -91,6 +91,8 @@ class Step(World):
             self._exports.note_file(path)
 
     def copied(self, source: str, destination: str) -> None:
+        if destination.startswith(UNKNOWN) and posixpath.basename(source).startswith("lib"):
+            self.lost("a library is copied to a place that could not be seen")
         follow_copy(self.stage, source, destination, self.origin)
         if self.context:
             self.context.follow_copy(self.tree, source, destination)

@@ -34,7 +34,7 @@ def transfer(supplier: Supplier, source: Found, stage: Stage, destination: str, 
         return
     # What the user's own lines made still points at those lines.
     merge(stage.tree, destination, restamped(source.node, lambda old: old if old.is_users_line else origin))
-    _carry_facts(supplier, source, stage, stage.tree.real_path(destination))
+    _carry_facts(supplier, source, stage, stage.tree.real_path(destination), origin)
 
 
 def transfer_unseen(supplier: Supplier, source: str, stage: Stage, destination: str, origin: Origin) -> None:
@@ -45,6 +45,7 @@ def transfer_unseen(supplier: Supplier, source: str, stage: Stage, destination: 
     else:
         reason = f"{name} is copied from files that could not be seen"
         _carry_builds(supplier, None, stage, destination)
+        _suspect_cuda(supplier, name, stage, origin)
     _cannot_see_copy(stage, source, destination, reason, origin)
     if looks_like_file(name) and not stage.tree.directory(destination):
         stage.tree.put(destination, File(origin, unknown=reason))
@@ -81,7 +82,7 @@ def merge(tree: TreeEditor, destination: str, node: Node) -> None:
             tree.put(path, node)
 
 
-def _carry_facts(supplier: Stage, source: Found, stage: Stage, destination: str) -> None:
+def _carry_facts(supplier: Stage, source: Found, stage: Stage, destination: str, origin: Origin) -> None:
     if isinstance(source.node, Directory):
         files = [found.node for found in FileTree(source.node).walk() if isinstance(found.node, File)]
     else:
@@ -92,6 +93,8 @@ def _carry_facts(supplier: Stage, source: Found, stage: Stage, destination: str)
         _carry_gaps(supplier, source.path, stage, destination, has_packages=has_packages)
     if isinstance(source.node, Directory) or has_unknown:
         _carry_builds(supplier, None if has_unknown else source.path, stage, destination)
+    if not has_packages and (has_unknown or _gaps_with_paths(supplier, source.path, destination)):
+        _suspect_cuda(supplier, posixpath.basename(source.path) or "/", stage, origin)
     if has_packages:
         _add(stage.builds, (each for each in supplier.builds if each not in supplier.outputs))
         _add(stage.remarks, (each for each in supplier.remarks if each.kind in _TRAVELLING))
@@ -131,6 +134,15 @@ def _carry_builds(supplier: Stage, source: str | None, stage: Stage, destination
             _add(stage.builds, [build])
             stage.outputs[build] = (*stage.outputs.get(build, ()), destination)
             _add(stage.remarks, (each for each in supplier.remarks if each.kind == "floating-base"))
+
+
+def _suspect_cuda(supplier: Stage, name: str, stage: Stage, origin: Origin) -> None:
+    """What comes unseen out of a CUDA stage may use CUDA, so an image that shows none is not free of it."""
+    has_cuda = supplier.tree.exists("/usr/local/cuda") or any(
+        gap.kind == "base" and re.search("cuda|gpu|nvidia", gap.reason) for gap in supplier.gaps
+    )
+    if has_cuda and not stage.builds and not stage.tree.exists("/usr/local/cuda"):
+        stage.gaps.append(Gap("step", f"{name} comes from a stage with CUDA, and could not be seen", origin))
 
 
 def _add(facts: list[_Fact], more: Iterable[_Fact]) -> None:

@@ -93,9 +93,9 @@ def test_of_builds_for_two_cuda_majors_only_the_older_has_to_run(tmp_path):
     [
         (f"RUN {PYTORCH3D}", "pytorch3d"),
         (f"RUN FORCE_CUDA=1 && {PYTORCH3D}", "pytorch3d"),
-        ("RUN git clone https://example.com/detectron2 && pip install -e detectron2", "detectron2"),
+        ("RUN git clone https://example.com/detectron2 d2 && pip install -e d2", "detectron2"),
         ("RUN pip install torch-scatter==2.1.2", "torch-scatter"),
-        ("COPY shy shy\nRUN cd shy && python setup.py install", "shy"),
+        ("COPY shy shy\nRUN cd shy && python setup.py install", "the code built in /src/shy"),
         (f"RUN FORCE_CUDA=1 {PYTORCH3D}", None),
         (f"RUN export FORCE_CUDA=1 && {PYTORCH3D}", None),
         ("RUN pip install torch-scatter -f https://data.pyg.org/whl/torch-2.5.1+cu124.html", None),

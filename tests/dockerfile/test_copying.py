@@ -89,6 +89,8 @@ def test_any_copied_file_can_be_read_by_a_later_stage(tmp_path, monkeypatch, lim
     [
         ("COPY absent /x", "/x"),
         ("COPY libs/*.so /x/", "/x"),
+        ("COPY --from=corp/tools /lib/libcu* /x/", "/x"),
+        ("COPY --from=corp/tools /lib/libgomp* /x/", "/x/libgomp*"),
         ("ADD a.tar.gz /x/", "/x"),
         ("ADD https://example.com/a.git#v1 /x", "/x"),
         ("COPY --from=corp/tools /opt /x", "/x"),
@@ -142,7 +144,8 @@ def test_copied_packages_point_at_the_line_that_installed_them(tmp_path):
         ("COPY src/*.py /", ["top/src/a.py"], "top"),
         ("RUN --mount=source=a.txt,target=/a true", ["top/a.txt"], "top"),
         ("COPY . /", [], "top"),
-        ("COPY . /", ["top/docker/pyproject.toml"], "top/docker"),
+        ("COPY . /", ["top/docker/requirements.txt"], "top"),
+        ("COPY . /", ["top/docker/.dockerignore"], "top/docker"),
     ],
 )
 def test_the_default_context(tmp_path, monkeypatch, step, files, folder):
@@ -157,3 +160,13 @@ def test_a_given_context_is_no_assumption_and_must_exist(tmp_path):
     assert predicted(tmp_path, "FROM scratch\nCOPY b.py /", FILES, context=str(tmp_path / "src")).assumes == ()
     with pytest.raises(InputError, match="not a folder"):
         predicted(tmp_path, "FROM scratch", context=str(tmp_path / "absent"))
+
+
+@pytest.mark.parametrize(
+    ("builder", "is_suspect"),
+    [("nvidia/cuda:12.4.1-devel-ubuntu22.04", True), ("corp/cuda-builder", True), ("corp/compiler", False)],
+)
+@pytest.mark.parametrize("source", ["/src", "/src/app"])
+def test_what_a_cuda_stage_builds_may_use_cuda(tmp_path, builder, source, is_suspect):
+    text = f"FROM {builder}\nWORKDIR /src\nRUN make\nFROM scratch\nCOPY --from=0 {source} /app"
+    assert bool(gaps(predicted(tmp_path, text), "step")) == is_suspect

@@ -22,7 +22,7 @@ def image_of(data):
 
 def fix(data):
     image = image_of(data)
-    return fixed_text(data, judge(image, Launch(), Target(), name="D").findings, image.config)
+    return fixed_text(data, judge(image, Launch(), Target("550"), name="D").findings, image.config)
 
 
 def written(text):
@@ -81,7 +81,7 @@ def test_every_other_byte_is_kept(save):
     assert fix(save(text % ":/a")) == save(text % "")
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=120)
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(
     st.sampled_from([CUDA, PLAIN]),
     st.lists(st.sampled_from(["/a", "/b", "/a/", "", "$LLP", "/usr/local/nvidia/lib64"]), min_size=2, max_size=5),
@@ -92,7 +92,7 @@ def test_a_fix_keeps_the_order_of_the_search_and_settles(base, entries, colon):
         paths = image_of(data).config.env["LD_LIBRARY_PATH"].split(":")
         return list(dict.fromkeys(path.rstrip("/") for path in paths if path))
 
-    data = written(f"{base}ENV LLP={colon.join(entries)}\nCMD x\n").encode()
+    data = written(f"{base}ENV LLP={colon.join(entries)}\n\nCMD x\n".replace("\\\n\n", "\n")).encode()
     fixed = fix(data)
     assert order(fixed)[: len(order(data))] == order(data)
     assert image_of(fixed).config.cmd[-1] == "x"

@@ -214,7 +214,6 @@ CASES = {
             f"FROM {RUNTIME}",
             "RUN printf '#!/bin/sh\\nLD_LIBRARY_PATH=/usr/local/cuda/compat exec app\\n' > /go && chmod +x /go",
             RUN_APP,
-            'SHELL ["/bin/sh", "-ec"]',
             "ENTRYPOINT /go",
         ],
         NEW,

@@ -156,3 +156,18 @@ def test_only_stages_that_are_built_can_need_a_gpu(tmp_path):
 )
 def test_a_library_path_that_does_not_last(tmp_path, command, subject):
     assert remarks(after(tmp_path, f"RUN {command}"), "transient-export") == ([(subject, 2)] if subject else [])
+
+
+@pytest.mark.parametrize(
+    ("command", "is_open"),
+    [
+        ("cd /tmp && tar xf a.tgz && cp a/libcudnn* /usr/local/lib/", True),
+        ("python3 -c 'print(1)' > /etc/ld.so.conf.d/a.conf", True),
+        ("cp /mnt/libcudnn.so.9 $(cat /where)", True),
+        ("wget -P /usr/local/lib https://example.com/libcudnn.so.9", True),
+        ("tar xf a.tgz -C /srv", False),
+        ("cd /srv && cmake . && make install", False),
+    ],
+)
+def test_unknown_files_within_the_loaders_reach_may_be_any_library(tmp_path, command, is_open):
+    assert bool(gaps(after(tmp_path, f"RUN {command}"), "step")) == is_open

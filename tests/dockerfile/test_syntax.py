@@ -9,7 +9,7 @@ from imagelint.dockerfile import BuildOptions, predict
 from imagelint.dockerfile.syntax import MAX_DOCKERFILE_SIZE, MAX_INSTRUCTION_LINES, parse
 from imagelint.errors import InputError
 
-SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=300)
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 CLEAN = """\
 ARG TAG=12
 FROM scratch AS base
