@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
+from imagelint.errors import UsageError
 from imagelint.launch import Launch
 from imagelint.project.linting import lint_inputs
 from imagelint.project.names import parse_rules
@@ -44,14 +46,23 @@ def lint(
     """
     names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     targets = (target,) if isinstance(target, Target) else tuple(target or ())
+    if not all(isinstance(each, Target) for each in targets):
+        raise UsageError(f"target must be a Target or several, as in Target(driver='535'), not {target!r}")
     source = ReadOptions(platform, offline, no_cache, verify, plain_http=plain_http, ca_file=_text(ca_file))
     options = Options(
         Hosts(exact=targets),
-        Launching(launch or Launch(), workload),
+        Launching(_checked(launch or Launch()), workload),
         Reading(_text(context), build_args or {}, stage, resolve_base, _text(dockerfile), image, _text(config), source),
         Policy(None if select is None else _rules(select), _rules(ignore), _text(baseline)),
     )
     return lint_inputs([os.fspath(name) for name in names], options).report
+
+
+def _checked(launch: Launch) -> Launch:
+    if isinstance(launch.command, str) or isinstance(launch.args, str):
+        raise UsageError("a Launch's command and args are sequences of words, as in ('python', 'train.py')")
+    command, args = (None if each is None else tuple(each) for each in (launch.command, launch.args))
+    return replace(launch, command=command, args=args, mounts=tuple(launch.mounts))
 
 
 def _text(path: Path | None) -> str | None:

@@ -27,7 +27,7 @@ _CREDENTIALS = (
     ),
     (
         ("token", "passw", "secret", "key"),
-        rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|api[_-]?key|access-key)(?:=|"?,? +))(?!-){_ARGUMENT}""",
+        rf"""(--[\w-]{{0,30}}(?:token|password|passwd|secret|key)(?:=|"?,? +))(?!-){_ARGUMENT}""",
     ),
     (("-u ", "--user "), r"((?<!\S)(?:-u|--user) +[\"']?[A-Za-z][^\s:]{0,100}:)[^\s\"']+"),
     ((" -p ",), r"(\blogin\b[^\n&;|]{0,200} -p +)\S+"),
@@ -41,6 +41,15 @@ def secret_values(variables: Iterable[tuple[str, str]]) -> frozenset[str]:
         value
         for name, value in variables
         if len(value) >= MIN_SECRET_LENGTH and not value.startswith("/") and re.search(_SECRET_NAME, name)
+    )
+
+
+def token_like(values: Iterable[str]) -> frozenset[str]:
+    """Long runs of letters and digits. Versions, names and paths, which a report has to show, are not."""
+    return frozenset(
+        each
+        for each in values
+        if re.search(r"(?i)(?<![a-z\d])(?=[a-z]*\d)[a-z\d]{16}", each) and "@sha256:" not in each
     )
 
 

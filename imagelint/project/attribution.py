@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from imagelint.dockerfile.syntax import Instruction, parse
 from imagelint.errors import InputError
@@ -28,11 +29,9 @@ def attribute(image: Image, path: str, text: str, stage: str | None) -> Image:
         lines.update(_paired(origins, [step for step in steps if step.keyword in keywords], base))
 
     def move(origin: Origin) -> Origin:
-        if origin == image.origin:
-            return base
         return lines.get(origin, origin)._replace(layer=origin.layer, layer_number=origin.layer_number)
 
-    return with_origins(image, move)
+    return replace(with_origins(image, move), origin=base)
 
 
 def _lineage(instructions: Iterable[Instruction], path: str, stage: str | None) -> list[Instruction]:
@@ -56,7 +55,7 @@ def _lineage(instructions: Iterable[Instruction], path: str, stage: str | None) 
 def _paired(origins: Sequence[Origin], steps: list[Instruction], base: Origin) -> Iterator[tuple[Origin, Origin]]:
     """Some steps leave no trace, so they may be skipped. The base's part begins where no step can be left."""
     left, last_layer = len(steps), None
-    for origin in reversed(dict.fromkeys(origins)):
+    for origin in reversed(dict.fromkeys(each for each in origins if each.instruction)):
         index = next((at for at in reversed(range(left)) if _made(steps[at], origin.instruction)), None)
         layers_down = last_layer - origin.layer_number if last_layer and origin.layer_number else 0
         if left == 0 or layers_down > left + 1:

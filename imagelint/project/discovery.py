@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
@@ -10,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from imagelint import specs
 from imagelint.errors import InputError
 from imagelint.project import recognition
-from imagelint.project.config import CONFIG_NAMES, Configuration, Configurations
+from imagelint.project.config import Configuration, Configurations
 from imagelint.project.files import is_within, near_path, read_text, reason, repository_root, upward
 from imagelint.project.inputs import Input
 from imagelint.results import Unreadable
@@ -74,12 +75,17 @@ def dependents(path: str, configs: Configurations) -> Iterator[Input]:
     """The Dockerfiles whose verdict may turn on the requirements, lock file or configuration at `path`."""
     folder = os.path.dirname(os.path.abspath(path))
     root = repository_root(folder) or (os.curdir if is_within(folder, os.curdir) else folder)
-    for found in search(near_path(root), configs, with_specs=False):
-        if isinstance(found, Input):
-            config = configs.governing(os.path.dirname(found.name))
-            governs = config.path is not None and os.path.abspath(config.path) == os.path.abspath(path)
-            if governs or (os.path.basename(path) not in CONFIG_NAMES[:2] and _may_copy(found, folder, config)):
-                yield found
+    for found in _dockerfiles(near_path(root), configs):
+        config = configs.governing(os.path.dirname(found.name))
+        governs = config.path is not None and os.path.abspath(config.path) == os.path.abspath(path)
+        if governs or (not path.endswith("imagelint.toml") and _may_copy(found, folder, config)):
+            yield found
+
+
+@lru_cache(maxsize=1)
+def _dockerfiles(root: str, configs: Configurations) -> list[Input]:
+    """One search serves all the files that a hook hands over."""
+    return [each for each in search(root, configs, with_specs=False) if isinstance(each, Input)]
 
 
 def _may_copy(dockerfile: Input, folder: str, config: Configuration) -> bool:

@@ -18,7 +18,7 @@ from imagelint.project.targets import choose_targets, sort_out
 from imagelint.report import safe
 from imagelint.report.wording import counted
 from imagelint.results import Doubt, Report, Result, Unreadable
-from imagelint.secrets import secret_values
+from imagelint.secrets import secret_values, token_like
 from imagelint.target import Target
 
 # Gives the targets of one subject.
@@ -107,7 +107,9 @@ def _made_safe(judged: Judged) -> list[Result]:
 
 def secrets_of(subject: Subject) -> frozenset[str]:
     env = subject.image.config.env if subject.load else {}
-    return secret_values([*env.items(), *subject.launch.env.items(), *subject.entry.build_args.items()])
+    arguments = subject.entry.build_args
+    named = secret_values([*env.items(), *subject.launch.env.items(), *arguments.items()])
+    return named | token_like(arguments.values())
 
 
 def _try(subject: Subject | Unreadable, options: Options, plan: Planner) -> Judged | Unreadable:

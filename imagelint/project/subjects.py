@@ -96,14 +96,13 @@ def _subjects(
         return _builds(source, config, options, images)
     if source.kind != "spec":
         return [_built(source, config, options, images)]
+    is_alone = source.named and (source.name == STDIN or not is_handed)
     try:
         jobs = [job for job in specs.read_jobs(source.text, source.name) if job.uses_gpu]
     except specs.NotASpec as error:
-        if source.named and (source.name == STDIN or not is_handed):
-            return [Unreadable(source.name, str(error))]
-        return []
+        return [Unreadable(source.name, str(error))] if is_alone else []
     except Exception as error:
-        matters = source.named or re.search(r"(?i)gpu|nvidia|cuda|accelerator", source.text)
+        matters = is_alone or re.search(r"(?i)gpu|nvidia|cuda|accelerator", source.text)
         return [unreadable(source.name, error)] if matters else []
     if not jobs:
         return [Subject(source, None, config, ImageEntry(), Launch())] if source.named else []

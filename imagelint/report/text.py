@@ -1,18 +1,26 @@
 """The report for people, in the style of a compiler's messages."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
-from imagelint.image.origin import Origin
 from imagelint.report import wording
 from imagelint.report.paint import columns, paint
-from imagelint.results import Component, Finding, Report, Result
+from imagelint.results import Component, Finding, Report, Result, Verdict
 
 MAX_EXCERPT_LINES = 8
 MAX_EXCERPT_WIDTH = 240
 MAX_ASSUMPTIONS = 4
 MAX_STACK_NAMES = 6
+MAX_UNTALLIED = 2
 
+_TALLY_LABELS: dict[Verdict, str] = {
+    "fails": "failing",
+    "at-risk": "at risk",
+    "unknown": "unknown",
+    "works": "working",
+    "no-cuda": "without CUDA",
+}
 _STACK_LABELS = {
     "toolkit": "toolkit",
     "framework": "frameworks",
@@ -24,18 +32,19 @@ _STACK_LABELS = {
 
 def render(report: Report, colour: bool = False) -> str:
     """Unreadable inputs are left to standard error."""
-    blocks = [block for _, each in groupby(report.results, key=wording.title) for block in _blocks(list(each), colour)]
+    inputs = [list(each) for _, each in groupby(report.results, key=wording.title)]
+    told: set[Finding] = set()
+    blocks = [block for results in inputs for block in _blocks(results, told, colour)]
     text = ""
     # One-line blocks, as a folder of healthy Dockerfiles gives, stand together.
     for before, block in zip(["", *blocks], blocks, strict=False):
         text += ("\n" if before and "\n" in before + block else "") + block + "\n"
-    return text
+    return text + (f"\n{paint(_tally(inputs), 'bold', colour)}\n" if len(inputs) > MAX_UNTALLIED else "")
 
 
 def render_finding(finding: Finding, colour: bool = False, name: str = "") -> str:
     """A finding that was made safe. `name` is the input's, for one that has no line of a file."""
-    origin = finding.origin
-    excerpt = _excerpt(origin)
+    excerpt = _excerpt(finding)
     margin = " " * max([1, *(len(number) for number, _ in excerpt)])
     lines = [
         paint(f"{finding.severity}[{finding.rule}]", finding.severity, colour)
@@ -50,15 +59,16 @@ def render_finding(finding: Finding, colour: bool = False, name: str = "") -> st
     return "\n".join(lines + _notes(wording.details(finding), margin, colour))
 
 
-def _blocks(results: Sequence[Result], colour: bool) -> Iterator[str]:
-    """One input on each of its targets. What they have in common is said once."""
+def _blocks(results: Sequence[Result], told: set[Finding], colour: bool) -> Iterator[str]:
+    """One input on each of its targets. A finding is shown once, even if several containers share its line."""
     first = results[0]
     if all(result.verdict == "no-cuda" for result in results):
         yield paint(wording.summary(first), "no-cuda", colour) + _digest(first)
         return
     if first.stack and any(result.target.driver is None for result in results):
         yield "\n".join([paint(f"{wording.title(first)} holds", "bold", colour), *_stack(first.stack)])
-    told: set[Finding] = set()
+    earlier = {each for result in results for each in result.findings if each in told and each.origin.file}
+    told -= {each for result in results for each in result.findings} - earlier
     said: set[str] = set()
     # Targets that differ in nothing but their summary share one block.
     for (findings, remarks), group in groupby(results, key=lambda each: (each.findings, wording.remarks(each))):
@@ -68,8 +78,17 @@ def _blocks(results: Sequence[Result], colour: bool) -> Iterator[str]:
         background = wording.unique(line for each in alike for line in _background(each) if line not in said)
         said.update(background)
         lines = [paint(wording.summary(each), each.verdict, colour) for each in alike]
-        lines += _notes(remarks, " ", colour)
+        above = [f"{x.severity}[{x.rule}] at {wording.place(x)}, shown above" for x in findings if x in earlier]
+        lines += _notes([*above, *remarks], " ", colour)
         yield "\n".join(lines + [paint(f"  = {each}", "dim", colour) for each in background])
+
+
+def _tally(inputs: Sequence[Sequence[Result]]) -> str:
+    """Each input counts by its worst verdict."""
+    order = list(_TALLY_LABELS)
+    worst = [min((each.verdict for each in results), key=order.index) for results in inputs]
+    counts = (f"{worst.count(verdict)} {label}" for verdict, label in _TALLY_LABELS.items() if verdict in worst)
+    return f"{len(inputs)} linted: {', '.join(counts)}"
 
 
 def _digest(result: Result) -> str:
@@ -112,17 +131,24 @@ def _where(finding: Finding, name: str) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _excerpt(origin: Origin) -> list[tuple[str, str]]:
+def _excerpt(finding: Finding) -> list[tuple[str, str]]:
     """The instruction's lines, each with its number if it is a file's."""
-    if not origin.instruction.strip():
-        return []
-    rows = [
-        (str(origin.line + index) if origin.line else "", wording.shortened(text, MAX_EXCERPT_WIDTH))
-        for index, text in enumerate(origin.instruction.rstrip().split("\n"))
-    ]
-    if len(rows) > MAX_EXCERPT_LINES:
-        rows[MAX_EXCERPT_LINES - 2 : -1] = [("", "...")]
-    return rows
+    origin = finding.origin
+    lines = origin.instruction.rstrip().split("\n") if origin.instruction.strip() else []
+    kept = _telling_lines(lines, finding) if len(lines) > MAX_EXCERPT_LINES else range(len(lines))
+    rows: list[tuple[str, str]] = []
+    for is_kept, run in groupby(range(len(lines)), key=lambda index: index in kept):
+        numbered = ((str(origin.line + at) if origin.line else "", lines[at]) for at in run)
+        rows += numbered if is_kept else [("", "...")]
+    return [(number, wording.shortened(text, MAX_EXCERPT_WIDTH)) for number, text in rows]
+
+
+def _telling_lines(lines: Sequence[str], finding: Finding) -> Collection[int]:
+    """Of a long instruction, the first line and those that name what the finding is about."""
+    names = [finding.subject, *re.findall(r"\b[A-Z]+_[A-Z_]+", finding.message)]
+    names += re.findall(r"([a-z][\w-]{2,40}) \d+\.\d", finding.message)
+    telling = [at for at, line in enumerate(lines) if any(name and name in line for name in names)]
+    return {0, *(telling or range(MAX_EXCERPT_LINES))[: MAX_EXCERPT_LINES - 2]}
 
 
 def _notes(notes: Sequence[str], margin: str, colour: bool) -> list[str]:

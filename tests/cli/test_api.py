@@ -24,9 +24,17 @@ def test_without_a_target_the_configurations_are_used():
     assert (result.target, result.verdict) == (imagelint.Target("550", name="a"), "works")
 
 
-def test_a_wrong_argument_raises():
-    with pytest.raises(imagelint.UsageError, match="did you mean stub-loaded"):
-        imagelint.lint(".", ignore=["stub-load"])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"ignore": ["stub-load"]}, "did you mean stub-loaded"),
+        ({"target": "535"}, "must be a Target"),
+        ({"launch": imagelint.Launch(command="python x.py")}, "sequences of words"),
+    ],
+)
+def test_a_wrong_argument_raises(arguments, message):
+    with pytest.raises(imagelint.UsageError, match=message):
+        imagelint.lint(".", **arguments)
 
 
 def test_a_report_holds_no_secret():

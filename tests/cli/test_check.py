@@ -141,6 +141,12 @@ def test_no_format_shows_an_images_secrets(format_name):
     assert "hunter2" not in done.out + done.err
 
 
+def test_a_build_argument_that_may_be_secret_is_hidden_even_where_a_finding_is_about_it():
+    write({"Dockerfile": HEALTHY + "ARG A DB_PASS V\nENV LD_LIBRARY_PATH=/$A/$DB_PASS/$V:/$A/$DB_PASS/$V\n"})
+    arguments = [f"--build-arg={each}" for each in ("A=q8Zr2LmX0b7Tt4Yw", "DB_PASS=hunter2", "V=12.4.1")]
+    assert "repeats /***/***/12.4.1\n" in run("Dockerfile", "--driver", "550", *arguments).out
+
+
 def test_an_images_findings_get_the_lines_of_its_dockerfile():
     stale_driver_image().write_docker_archive("app.tar")
     write({"Dockerfile": STALE_DOCKERFILE, "other.Dockerfile": "FROM x\nRUN other\n"})

@@ -2,6 +2,7 @@ from imagelint.decoding import strip_colours
 from imagelint.image.model import Source
 from imagelint.image.origin import Origin
 from imagelint.report import render
+from imagelint.report.text import render_finding
 from imagelint.report.wording import driver_ranges
 from imagelint.results import Component, Doubt, DriverSupport, Finding, Report, Result
 from imagelint.target import Target
@@ -83,6 +84,36 @@ def test_a_finding_that_several_targets_share_is_shown_once():
     report = text(*(Result("train.Dockerfile", Target(driver), "fails", (SKIPPED,)) for driver in ("450", "470")))
     assert report.count("error[entrypoint-skipped]") == 1
     assert report.endswith("driver 450, toolkit: 1 error\ntrain.Dockerfile fails on driver 470, toolkit: 1 error\n")
+
+
+def test_a_line_that_several_containers_share_is_shown_once_and_all_are_tallied():
+    shared = [Result("compose.yaml", Target("470"), "fails", (SKIPPED,), container=name) for name in "ab"]
+    assert text(*shared, Result("web", Target("470"), "no-cuda")).endswith(
+        """
+compose.yaml (a) fails on driver 470, toolkit: 1 error
+
+compose.yaml (b) fails on driver 470, toolkit: 1 error
+  = error[entrypoint-skipped] at train.Dockerfile:4, shown above
+
+web does not use CUDA
+
+3 linted: 2 failing, 1 without CUDA
+"""
+    )
+
+
+def test_a_long_instruction_shows_the_lines_that_matter():
+    instruction = " \\\n".join(["RUN pip install", *(f"  tool{n}" for n in range(9)), "  torch==2.1", "  last"])
+    finding = Finding("driver-too-old", "error", "too old for torch 2.1.0", origin=Origin(instruction, "x", 5, 16))
+    assert render_finding(finding).splitlines()[1:] == [
+        "  --> x:5",
+        "   |",
+        " 5 | RUN pip install \\",
+        "   | ...",
+        "15 |   torch==2.1 \\",
+        "   | ...",
+        "   |",
+    ]
 
 
 def test_an_image_without_cuda_gets_one_line():
