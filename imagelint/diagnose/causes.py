@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from imagelint import pages
 from imagelint.cuda.drivers import Driver
+from imagelint.cuda.releases import fit, releases
 from imagelint.diagnose.evidence import Evidence, Quote, Sighting
 from imagelint.diagnose.host import LoggedHost, differ, version_in
 from imagelint.diagnose.messages import NOTHING
@@ -46,7 +47,7 @@ def rank(evidence: Evidence, host: LoggedHost) -> list[Cause]:
         is_compat = any(each.message.causes[0] == "compat-unsupported" for each in sightings)
         votes["baked-driver"].append((0.9, quote))
         votes["host driver upgraded"].append((0.3, quote))
-        if quote in facts.get("libcuda", ()):
+        if any(fact.quote == quote for fact in facts.get("libcuda", ())):
             votes["compat-unsupported"].append((1.0 if is_compat else 0.5, quote))
 
     def score(name: str) -> float:
@@ -54,12 +55,15 @@ def rank(evidence: Evidence, host: LoggedHost) -> list[Cause]:
         return max(weights) + 0.1 * min(sum(weights), 2)
 
     causes = [_cause(name, summaries.get(name), votes[name]) for name in sorted(votes, key=score, reverse=True)]
-    return causes or ([_healthy(host, facts["initialised"][0])] if "initialised" in facts else [])
+    return causes or ([_healthy(host, facts["initialised"][0].quote)] if "initialised" in facts else [])
 
 
 def _weights(sighting: Sighting, ruled_out: set[str], *, is_build: bool) -> list[tuple[str, float]]:
     """A message counts for less the more causes it has, and each of them for less than the one before."""
     own, *others = sighting.message.causes
+    if own == "driver-too-old" and own in ruled_out:
+        # These are only ways for an old driver to come into play.
+        ruled_out = ruled_out | {"entrypoint-skipped", "compat-inactive"}
     names = [name for name in (own, *others) if name not in ruled_out and name != NOTHING] or [own]
     if is_build and "gpu-at-build-time" in names:
         return [("gpu-at-build-time", 1.0)]
@@ -69,14 +73,16 @@ def _weights(sighting: Sighting, ruled_out: set[str], *, is_build: bool) -> list
 
 def _ruled_out(evidence: Evidence, host: LoggedHost) -> set[str]:
     facts = evidence.facts
-    seen = [each.message.causes[0] for each in evidence.sightings if NOTHING not in each.message.causes]
-    names = set() if "building" in facts else {"gpu-at-build-time"} - {*seen}
+    seen = {each.message.causes[0] for each in evidence.sightings}
+    names = set() if "building" in facts else {"gpu-at-build-time"} - seen
+    if host.driver and fit(releases()[-1], Driver.of(host.driver)) != "too-old" and "api" not in facts:
+        names.add("driver-too-old")
     if "banner" in facts:
         names.add("entrypoint-skipped")
     if "nvidia_smi" in facts:
         names.add(_NO_GPU)
     if host.libcuda:
-        names |= _NOT_LOADED - {*seen}
+        names |= _NOT_LOADED
     if "libcuda" in facts and host.libcuda and host.driver:
         names |= {"gpu-hidden", _NO_GPU, "driver-too-old"} if differ(host.libcuda, host.driver) else _MISMATCHED
     return names
@@ -91,7 +97,7 @@ def _mismatch(evidence: Evidence, host: LoggedHost, *, has_failed: bool) -> tupl
             continue
         # WSL2's nvidia-smi has a number of its own, within the driver's branch.
         if fact != "nvidia_smi" or (has_failed and Driver.of(version).branch != Driver.of(driver).branch):
-            return f"A {part} {version} was loaded on a host with driver {host.driver}.", facts[fact][0]
+            return f"A {part} {version} was loaded on a host with driver {host.driver}.", facts[fact][0].quote
     return None
 
 

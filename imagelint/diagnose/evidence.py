@@ -8,6 +8,8 @@ from imagelint.diagnose.messages import Known, known_messages, pattern_of
 from imagelint.diagnose.reading import Window
 from imagelint.tables import table
 
+_DIGITS = b"0123456789"
+
 
 class Quote(NamedTuple):
     """Only the words that matched: the rest of a line may hold a collector's prefix, or a secret."""
@@ -21,22 +23,28 @@ class Sighting(NamedTuple):
     quote: Quote
 
 
+class Fact(NamedTuple):
+    value: str
+    quote: Quote
+
+
 class Evidence(NamedTuple):
     # Where each message first stands, in the log's order.
     sightings: tuple[Sighting, ...]
     # The values that each fact was given, the most trusted first.
-    facts: dict[str, list[Quote]]
+    facts: dict[str, list[Fact]]
 
 
 def gather(windows: Iterable[Window]) -> Evidence:
-    unseen = {message: message.anchor for message in known_messages()}
+    unseen = {message: message.anchor.translate(None, _DIGITS) for message in known_messages()}
     patterns = dict(enumerate(re.compile(each.encode()) for each in table("logs")["facts"]))
     sightings: list[Sighting] = []
-    values: list[tuple[int, str, Quote]] = []
+    values: list[tuple[int, str, Fact]] = []
     for window in windows:
         text = window.text.lower()
-        present = {anchor for anchor in set(unseen.values()) if anchor in text}
-        found = {each: pattern_of(each.text).search(text) for each, anchor in unseen.items() if anchor in present}
+        # A log repeats itself, so its distinct words are a far shorter text in which to rule most patterns out.
+        words = b" ".join(set(text.translate(None, _DIGITS).split()))
+        found = {each: pattern_of(each.text).search(text) for each, anchor in unseen.items() if anchor in words}
         spans = {message: match.span() for message, match in found.items() if match}
         for message, span in spans.items():
             # A message that is part of a longer one means what the longer one means.
@@ -44,13 +52,19 @@ def gather(windows: Iterable[Window]) -> Evidence:
                 sightings.append(Sighting(message, _quote(window, span)))
             del unseen[message]
         for rank, pattern in list(patterns.items()):
-            if match := pattern.search(text):
-                values += [(rank, name, _quote(window, match.span(name))) for name in match.groupdict()]
+            if _first_word(pattern) in words and (match := pattern.search(text)):
+                quote = _quote(window, match.span())
+                values += [(rank, name, Fact(value.decode(), quote)) for name, value in match.groupdict().items()]
                 del patterns[rank]
-    facts: dict[str, list[Quote]] = {}
-    for _, name, quote in sorted(values):
-        facts.setdefault(name, []).append(quote)
+    facts: dict[str, list[Fact]] = {}
+    for _, name, fact in sorted(values):
+        facts.setdefault(name, []).append(fact)
     return Evidence(tuple(sorted(sightings, key=lambda each: each.quote.line)), facts)
+
+
+def _first_word(pattern: re.Pattern[bytes]) -> bytes:
+    word = re.match(rb"(?:\(\?P<\w+>)?([a-z_/-]*)(?![?*])", pattern.pattern)
+    return word[1] if word else b""
 
 
 def _quote(window: Window, span: tuple[int, int]) -> Quote:

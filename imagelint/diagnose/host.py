@@ -8,12 +8,12 @@ from typing import NamedTuple
 from imagelint.cuda.drivers import Driver, first_branch_for, parse_driver
 from imagelint.cuda.gpus import find_gpu
 from imagelint.cuda.releases import cuda_of_isa
-from imagelint.diagnose.evidence import Quote
+from imagelint.diagnose.evidence import Fact
 from imagelint.errors import UsageError
 from imagelint.target import HOST_KINDS
 from imagelint.versions import parse_version
 
-Facts = Mapping[str, Sequence[Quote]]
+Facts = Mapping[str, Sequence[Fact]]
 
 
 class LoggedHost(NamedTuple):
@@ -29,17 +29,17 @@ class LoggedHost(NamedTuple):
 def logged_host(facts: Facts) -> LoggedHost:
     return LoggedHost(
         driver=version_in(facts, "driver") or _branch(facts),
-        gpu=next(filter(None, (_gpu(quote.text) for quote in facts.get("gpu", ()))), None),
+        gpu=next(filter(None, (_gpu(fact.value) for fact in facts.get("gpu", ()))), None),
         libcuda=version_in(facts, "libcuda") or version_in(facts, "compat"),
         runs_on=next((kind for kind in HOST_KINDS if kind.replace("-", "_") in facts), None),
-        gpu_memory_gib=next(filter(None, (_gibibytes(quote.text) for quote in facts.get("memory", ()))), None),
+        gpu_memory_gib=next(filter(None, (_gibibytes(fact.value) for fact in facts.get("memory", ()))), None),
     )
 
 
 def version_in(facts: Facts, name: str) -> str | None:
-    for quote in facts.get(name, ()):
+    for fact in facts.get(name, ()):
         # TensorFlow prints 390.46 as 390.46.0, and 535.104.05 as 535.104.5.
-        text = re.sub(r"\.([0-9])(?![0-9])", r".0\1", re.sub(r"^([0-9]+\.[0-9]+)\.0$", r"\1", quote.text))
+        text = re.sub(r"\.([0-9])(?![0-9])", r".0\1", re.sub(r"^([0-9]+\.[0-9]+)\.0$", r"\1", fact.value))
         with suppress(UsageError):
             return parse_driver(text).text
     return None
@@ -52,8 +52,8 @@ def differ(one: str, other: str) -> bool:
 
 
 def _branch(facts: Facts) -> str | None:
-    versions = [(int(quote.text) // 1000, int(quote.text) % 1000 // 10) for quote in facts.get("api", ())]
-    cudas = [*versions, *(cuda_of_isa(parse_version(quote.text)) for quote in facts.get("isa", ()))]
+    versions = [(int(fact.value) // 1000, int(fact.value) % 1000 // 10) for fact in facts.get("api", ())]
+    cudas = [*versions, *(cuda_of_isa(parse_version(fact.value)) for fact in facts.get("isa", ()))]
     return next((str(branch) for cuda in cudas if cuda and (branch := first_branch_for(cuda))), None)
 
 
@@ -68,4 +68,4 @@ def _gpu(text: str) -> str | None:
 
 def _gibibytes(text: str) -> int | None:
     number = re.match(r"[0-9]+(\.[0-9]+)?", text)
-    return round(float(number[0]) / (1 if "g" in text.lower() else 1024)) if number else None
+    return round(float(number[0]) / (1 if "g" in text else 1024)) if number else None

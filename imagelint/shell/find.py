@@ -1,13 +1,14 @@
-"""A model of find."""
+"""Models of find and xargs."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from imagelint.image.nodes import Directory, File, Link, Node
 from imagelint.shell import files, patterns
-from imagelint.shell.limits import Unmodelled
-from imagelint.shell.options import Call, joined, known
+from imagelint.shell.limits import Unmodelled, bounded
+from imagelint.shell.options import Call, Runner, joined, known, lines_of, parse_options
 from imagelint.shell.queries import lists_all
 from imagelint.shell.world import Outcome
 from imagelint.unknown import UNKNOWN
@@ -16,7 +17,6 @@ from imagelint.unknown import UNKNOWN
 MAX_ENTRIES = 200_000
 
 Test = Callable[[str, Node], bool]
-Runner = Callable[[Sequence[str]], Outcome]
 
 _TYPES = {"f": File, "d": Directory, "l": Link}
 
@@ -147,3 +147,21 @@ class _Search:
             return not outcome.status
 
         return execute
+
+
+def xargs(call: Call, run: Runner) -> Outcome:
+    options = parse_options(call.arguments, "rtI:n:L:P:d:a:", "no-run-if-empty=r arg-file=a", mixed=False)
+    text = call.read(options.value("a", "-"))
+    argv = options.operands or ["echo"]
+    if options.has("I"):
+        commands = [[each.replace(known(options.value("I")), line) for each in argv] for line in lines_of(text)]
+    elif options.has("Ld"):
+        commands = [[*argv, *(line.split() if options.has("L") else [line])] for line in lines_of(text)]
+    else:
+        words = shlex.split(text) if UNKNOWN not in text else text.split()
+        size = int(options.value("n", "0")) or len(words) or 1
+        commands = [[*argv, *words[at : at + size]] for at in range(0, len(words) or not options.has("r"), size)]
+    outcomes = [run(command) for command in commands]
+    statuses = [outcome.status for outcome in outcomes]
+    status = 123 if any(statuses) else None if None in statuses else 0
+    return Outcome(status, bounded("".join(outcome.output for outcome in outcomes)))

@@ -1,12 +1,15 @@
 """A command's arguments, and how its models read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from imagelint.shell.limits import Unmodelled
 from imagelint.shell.paths import absolute
-from imagelint.shell.world import Command, World
+from imagelint.shell.world import Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known
+
+# Starts a command for `find` or `xargs`.
+Runner = Callable[[Sequence[str]], Outcome]
 
 
 class Options(NamedTuple):

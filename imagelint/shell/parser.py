@@ -153,4 +153,4 @@ def _ends_pattern(tokens: list[Token]) -> bool:
     place = len(tokens) - 1
     while tokens[place - 1].kind in ("word", "|", "("):
         place -= 1
-    return _starts_pattern(tokens, place) and (tokens[place].kind == "word" or tokens[place + 1].kind == "word")
+    return _starts_pattern(tokens, place) and any(token.kind == "word" for token in tokens[place:])

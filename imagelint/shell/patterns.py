@@ -3,12 +3,13 @@
 import re
 import warnings
 from functools import lru_cache
+from math import comb
 
 from imagelint.shell.limits import Unmodelled
 from imagelint.unknown import UNKNOWN, is_known
 
 # Backtracking steps that one match may take at worst, judged from the pattern and the length of the text.
-MAX_BACKTRACKING = 10**9
+MAX_BACKTRACKING = 10**8
 
 _CLASSES = {
     "alpha": "A-Za-z",
@@ -123,7 +124,7 @@ def _bracket(token: str) -> str:
 
 def _compile(regex: str, flags: re.RegexFlag, length: int) -> re.Pattern[str]:
     compiled, degree = _checked(regex, flags)
-    if compiled is None or max(length, 2) ** degree > MAX_BACKTRACKING:
+    if compiled is None or comb(length + degree, degree) > MAX_BACKTRACKING:
         raise Unmodelled
     return compiled
 
@@ -134,7 +135,7 @@ def _checked(regex: str, flags: re.RegexFlag) -> tuple[re.Pattern[str] | None, i
     if re.search(r"(?<!\\)\)[*+{]", _SAFE_GROUP.sub("", regex)):
         return None, 0
     # A repeat that a character outside its class follows, as in `[0-9]+\.`, never has to give anything back.
-    ambiguous = re.sub(r"(?:\[0-9\]|\\d)[*+]\)?(?=\\\.)| [*+](?![.\s])|\\s[*+]", "", regex)
+    ambiguous = re.sub(r"(?:\[0-9\]|\\d)[*+]\)?(?=\\\.)| [*+](?![.\s])|\\s[*+]", "", _SAFE_GROUP.sub("x", regex))
     degree = len(_REPEAT.findall(ambiguous)) + (regex.count("?") + regex.count("|")) // 8
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -72,7 +72,8 @@ GUARDS = {
     "majors": f'set -euo pipefail; {HAVE}; {WANT}; if [ "${{have%%.*}}" -lt "${{want%%.*}}" ]; then {PREPEND}; fi',
     "awk": f"awk '/NVRM/ {{ exit !($8+0 < 550) }}' /proc/driver/nvidia/version && {PREPEND}",
     "the table's CUDA version": f"""
-        cuda=$(nvidia-smi | grep -oE 'CUDA[[:space:]]+Version:[[:space:]]*[0-9]+(\\.[0-9]+)+' | grep -oE '[0-9.]+')
+        cuda=$(nvidia-smi | grep -oE 'CUDA[[:space:]]+([A-Z]+ )?Version:[[:space:]]*[0-9]+(\\.[0-9]+)+' |
+            grep -oE '[0-9.]+')
         IFS=. read -r major minor <<< "$cuda"; (( major * 100 + 10#$minor >= 1204 )) || {PREPEND}""",
     "bc": f"""v=$(nvidia-smi | awk '/CUDA Version/ {{print $9}}'); if (( $(echo "$v < 12.4" | bc -l) )); then
         {PREPEND}; fi""",
@@ -90,6 +91,7 @@ def test_compat_is_guarded_however_it_is_worded(script):
     assert older.guards_compat and newer.guards_compat
     assert older.programs[0] == ("python", "-m", "app")
     assert not older.doubts and not newer.doubts
+    assert bool(older.assumes) == ("perl" in script)
 
 
 @pytest.mark.parametrize("script", [PREPEND, f"[ -d {COMPAT} ] && {PREPEND}", f"nvidia-smi -L && {PREPEND}"])

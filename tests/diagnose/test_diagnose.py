@@ -73,6 +73,8 @@ def test_a_log_that_shows_nothing_clears_nobody():
     [
         ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB", None),
         ("Failed to initialize NVML: Unknown Error", None),
+        ("Driver Version: 470.82.01\n" + ERROR_35, "driver-too-old"),
+        ("Driver Version: 595.45.04\n" + ERROR_35, "driver-unreachable"),
         ("nvidia-container-cli: initialization error: nvml error: driver/library version mismatch", None),
         ("Failed to initialize NVML: Driver/library version mismatch", "baked-driver"),
         (

@@ -131,3 +131,8 @@ def test_a_folder_that_a_prediction_leaves_out_is_still_a_folder():
     world.follow("cp /x/libcuda.so /opt/app/lib && ln -s /x/tool /usr/local/bin && ln -s /x /opt/link")
     assert all(world.tree.find(path, follow=False) for path in ("/opt/app/lib/libcuda.so", "/usr/local/bin/tool"))
     assert world.tree.real_path("/opt/link") == "/x"
+
+
+def test_a_find_that_is_not_modelled_is_reported_only_if_it_may_change_files():
+    script = r"find /a -perm -6000 -exec chmod g+s {} +; find /b -size +1M; find /c -mtime 1 -delete"
+    assert [each.argv[1] for each in commands(script)] == ["/c"]
