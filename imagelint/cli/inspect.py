@@ -8,7 +8,7 @@ from imagelint.cli.output import Outputs, output_flags
 from imagelint.image import snapshot
 from imagelint.project.linting import secrets_of
 from imagelint.project.options import Hosts, Launching, Reading
-from imagelint.project.subjects import only_subject
+from imagelint.project.planning import only_subject
 from imagelint.report import inventory
 
 

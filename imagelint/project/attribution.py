@@ -1,8 +1,10 @@
 """--dockerfile: puts a built image's facts down to the lines of the Dockerfile that it was built from."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from imagelint.dockerfile.syntax import Instruction, parse
 from imagelint.errors import InputError
@@ -13,20 +15,33 @@ from imagelint.project.origins import with_origins
 _VARIABLE = r"\$\w+|\$\{[^}]*\}+"
 
 
+class _Step(NamedTuple):
+    origin: Origin
+    # Whether it would leave this record.
+    made: Callable[[str], bool]
+
+
 def attribute(image: Image, path: str, text: str, stage: str | None) -> Image:
     """History and Dockerfile are paired from the end. What pairs with nothing keeps its layer, and gets no line."""
-    start, *steps = _lineage(parse(text, path), path, stage)
+    start, *instructions = _lineage(parse(text, path), path, stage)
     base = start.origin._replace(inherited=True)
     config = image.config
     layers = {node.origin for _, node in image.tree.walk() if node.origin.layer_number}
-    lines: dict[Origin, Origin] = {}
+    # Variables are paired one by one, as some builders record them so.
+    settings = [
+        _Step(each.origin, partial(_fits, f"{name}={value}"))
+        for each in instructions
+        if each.keyword == "ENV"
+        for name, value in each.pairs()
+    ]
+    lines = dict(_paired([(each.origin, f"{each.name}={each.value}") for each in config.assignments], settings, base))
     for origins, keywords in (
         (sorted(layers, key=lambda origin: origin.layer_number or 0), ("RUN", "COPY", "ADD")),
-        ([each.origin for each in config.assignments], ("ENV",)),
         ([config.entrypoint_origin], ("ENTRYPOINT",)),
         ([config.cmd_origin], ("CMD",)),
     ):
-        lines.update(_paired(origins, [step for step in steps if step.keyword in keywords], base))
+        steps = [_Step(each.origin, partial(_made, each)) for each in instructions if each.keyword in keywords]
+        lines.update(_paired([(origin, origin.instruction) for origin in origins], steps, base))
 
     def move(origin: Origin) -> Origin:
         return lines.get(origin, origin)._replace(layer=origin.layer, layer_number=origin.layer_number)
@@ -52,23 +67,21 @@ def _lineage(instructions: Iterable[Instruction], path: str, stage: str | None) 
     return steps if stage is None else stages[stage.lower()]
 
 
-def _paired(origins: Sequence[Origin], steps: list[Instruction], base: Origin) -> Iterator[tuple[Origin, Origin]]:
+def _paired(records: Sequence[tuple[Origin, str]], steps: list[_Step], base: Origin) -> Iterator[tuple[Origin, Origin]]:
     """Some steps leave no trace, so they may be skipped. The base's part begins where no step can be left."""
     left, last_layer = len(steps), None
-    for origin in reversed(dict.fromkeys(each for each in origins if each.instruction)):
-        index = next((at for at in reversed(range(left)) if _made(steps[at], origin.instruction)), None)
+    for origin, record in reversed([each for each in records if each[0].instruction]):
         layers_down = last_layer - origin.layer_number if last_layer and origin.layer_number else 0
-        if left == 0 or layers_down > left + 1:
-            yield origin, base
-        elif index is not None:
+        index = next((at for at in reversed(range(left)) if steps[at].made(record)), None)
+        if index is not None:
             left, last_layer = index, origin.layer_number
             yield origin, steps[index].origin
-        elif layers_down > left:
+        elif left == 0 or layers_down > left:
             yield origin, base
 
 
 def _made(step: Instruction, history: str) -> bool:
-    """Whether `step` would leave this entry. Builders differ in quoting, and in whether they expand variables."""
+    """Whether `step` would leave this entry. Builders differ in how they quote it."""
     history = re.sub(r"^/bin/sh -c #\(nop\)\s*|\s*# buildkit$", "", history.strip())
     keyword, _, rest = history.partition(" ")
     if step.keyword == "RUN":
@@ -76,10 +89,6 @@ def _made(step: Instruction, history: str) -> bool:
         return keyword not in ("COPY", "ADD", "WORKDIR") and command in _bare(history)
     if keyword != step.keyword:
         return False
-    if step.keyword == "ENV":
-        return _fits("".join(f"{name}={value}" for name, value in step.pairs()), rest) or _bare(step.text) == _bare(
-            rest
-        )
     if step.keyword in ("COPY", "ADD"):
         return _fits("$any " + (step.json_form() or step.words())[-1].rstrip("/"), rest.rstrip("/ "))
     return _bare(rest).endswith(_bare(step.text))

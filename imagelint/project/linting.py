@@ -12,7 +12,8 @@ from imagelint.project import baseline
 from imagelint.project.failures import unreadable
 from imagelint.project.images import UNSEEN
 from imagelint.project.options import Options, Policy
-from imagelint.project.subjects import Subject, find_subjects
+from imagelint.project.planning import find_subjects
+from imagelint.project.subjects import Subject
 from imagelint.project.suppression import Comments, is_left_out, policy_for, suppress
 from imagelint.project.targets import choose_targets, sort_out
 from imagelint.report import safe

@@ -1,0 +1,104 @@
+"""The subjects of a launch spec: its GPU containers, each with the image that it runs."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from imagelint import specs
+from imagelint.image.model import Image
+from imagelint.launch import Launch
+from imagelint.project.config import Configuration, ImageEntry
+from imagelint.project.failures import unreadable
+from imagelint.project.images import Images, unseen
+from imagelint.project.inputs import Input, is_path
+from imagelint.project.options import Hosts, Options
+from imagelint.project.origins import pinned_to
+from imagelint.project.subjects import Subject, with_flags
+from imagelint.results import Unreadable
+from imagelint.sources.sniff import has_source_prefix
+
+_NAME_THE_IMAGE = "name it with --image, or its Dockerfile with --dockerfile"
+_NAME_THE_DOCKERFILE = "pass --resolve-base to read it, or name its Dockerfile with --dockerfile or under [[images]]"
+
+
+def containers(
+    source: Input, config: Configuration, options: Options, images: Images, *, is_alone: bool
+) -> Sequence[Subject | Unreadable]:
+    """A file that is no spec is an error only if it `is_alone`: the one input, and named by the user."""
+    try:
+        jobs = [job for job in specs.read_jobs(source.text, source.name) if job.uses_gpu]
+    except specs.NotASpec as error:
+        return [Unreadable(source.name, str(error))] if is_alone else []
+    except Exception as error:
+        matters = is_alone or re.search(r"(?i)gpu|nvidia|cuda|accelerator", source.text)
+        return [unreadable(source.name, error)] if matters else []
+    if not jobs:
+        return [Subject(source, None, config, ImageEntry(), Launch())] if source.named else []
+    # --image and --dockerfile are for the containers whose image is not known; if there are none, for all.
+    wanting = [job for job in jobs if not job.image and not job.build] or jobs
+    return [_container(source, job, config, options, images, flagged=job in wanting) for job in jobs]
+
+
+def _container(
+    source: Input, job: specs.Job, config: Configuration, options: Options, images: Images, *, flagged: bool
+) -> Subject:
+    reading = options.reading if flagged else options.reading._replace(image=None, dockerfile=None)
+    reference = reading.image or job.image
+    entry = (config.tagged(reference) if reference else None) or ImageEntry()
+    build = None if reading.image or reading.dockerfile else job.build
+    if reading.dockerfile:
+        entry = next(iter(config.built_from(reading.dockerfile)), ImageEntry(reading.dockerfile))
+    elif build:
+        entry = next(iter(config.built_from(build.dockerfile)), entry)
+        entry = entry._replace(
+            dockerfile=build.dockerfile, context=build.context, stage=build.stage, build_args=build.args
+        )
+    entry = with_flags(entry._replace(platform=job.host.platform or entry.platform), reading)
+
+    def load() -> Image:
+        if build and build.inline is not None:
+            return pinned_to(images.predicted(source.name, build.inline, config, entry), job.origin)
+        if entry.dockerfile:
+            return images.predicted(entry.dockerfile, None, config, entry)
+        if reference is None:
+            held = f"is held in {job.image_variable}" if job.image_variable else "is not named"
+            return unseen(f"the image {held}", job.origin)
+        if reading.image and _names_a_source(reading.image):
+            return images.shared(reading.image, entry.platform)
+        return images.named(reference, job.origin, config, entry.platform)
+
+    host = job.host
+    return Subject(
+        source,
+        load,
+        config,
+        entry,
+        _overridden(job.launch, options.launch.overrides),
+        label=job.label,
+        hints=Hosts(host.drivers, host.gpus, (host.runs_on,) if host.runs_on else ()),
+        assumes=job.assumes,
+        remedy=_NAME_THE_DOCKERFILE if reference else _NAME_THE_IMAGE,
+        dockerfile=None if build and build.inline is not None else entry.dockerfile,
+    )
+
+
+def _names_a_source(name: str) -> bool:
+    """An archive, a layout, or a reference with a prefix such as docker://, which asks for the real image."""
+    return has_source_prefix(name) or is_path(name) or os.path.isfile(name)
+
+
+def _overridden(spec: Launch, flags: Launch) -> Launch:
+    """What a flag sets no longer points at the spec's line."""
+    given = {"command": flags.command, "args": flags.args, "user": flags.user}
+    replaced = {key for key, value in given.items() if value is not None} | {f"env.{name}" for name in flags.env}
+    return replace(
+        spec,
+        command=spec.command if flags.command is None else flags.command,
+        args=spec.args if flags.args is None else flags.args,
+        user=flags.user or spec.user,
+        workdir=flags.workdir or spec.workdir,
+        env={**spec.env, **flags.env},
+        mounts=(*spec.mounts, *flags.mounts),
+        origins={key: origin for key, origin in spec.origins.items() if key not in replaced},
+    )

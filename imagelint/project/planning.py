@@ -1,0 +1,113 @@
+"""From the names that a run is given to its subjects."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from imagelint.errors import InputError, UsageError
+from imagelint.image.model import Image
+from imagelint.project.config import Configuration, Configurations, ImageEntry
+from imagelint.project.failures import unreadable
+from imagelint.project.files import STDIN, read_text
+from imagelint.project.images import Images, saved
+from imagelint.project.inputs import Input, expand
+from imagelint.project.options import Options
+from imagelint.project.subjects import Subject, with_flags
+from imagelint.results import Unreadable
+
+
+def find_subjects(names: Iterable[str], options: Options) -> Iterator[Subject | Unreadable]:
+    """One at a time, so that only one image is in memory. An input that is named twice comes once."""
+    configs = Configurations(options.reading.config)
+    images = Images(options.reading)
+    names = list(dict.fromkeys(names))
+    # A hook hands over every file that changed, whatever it is.
+    is_handed = len(names) > 1 or "PRE_COMMIT" in os.environ
+    seen: set[str] = set()
+    for name in names:
+        try:
+            found = list(expand(name, options, configs))
+        except Exception as error:
+            found = [unreadable(name, error)]
+        for each in found:
+            if isinstance(each, Unreadable):
+                yield each
+            elif (key := os.path.abspath(each.name)) not in seen:
+                seen.add(key)
+                yield from _subjects(each, configs.governing(each.folder), options, images, is_handed)
+
+
+def only_subject(name: str, options: Options) -> Subject:
+    """For a command that speaks of one image."""
+    found = list(find_subjects([name], options))
+    if len(found) > 1:
+        labels = ", ".join(each.title for each in found if isinstance(each, Subject))
+        raise UsageError(f"{name} stands for several images ({labels}); name one image or one Dockerfile")
+    if not found:
+        raise InputError(f"{name} holds no image to look at")
+    if isinstance(found[0], Unreadable):
+        raise InputError(found[0].message)
+    return found[0]
+
+
+def _subjects(
+    source: Input, config: Configuration, options: Options, images: Images, is_handed: bool
+) -> Sequence[Subject | Unreadable]:
+    if source.kind != "spec" and source.named and options.reading.image:
+        options.notify(f"--image is for launch specs, and does nothing for {source.name}")
+    if source.kind == "dockerfile":
+        return _builds(source, config, options, images)
+    if source.kind != "spec":
+        return [_built(source, config, options, images)]
+    from imagelint.project.containers import containers
+
+    is_alone = source.named and (source.name == STDIN or not is_handed)
+    return containers(source, config, options, images, is_alone=is_alone)
+
+
+def _builds(source: Input, config: Configuration, options: Options, images: Images) -> list[Subject]:
+    entries = config.built_from(source.name) or [ImageEntry()]
+    if stage := options.reading.stage:
+        entries = [entry for entry in entries if entry.stage == stage] or entries[:1]
+    entries = [with_flags(entry, options.reading) for entry in entries]
+    return [
+        Subject(
+            source,
+            partial(images.predicted, source.name, source.text, config, entry),
+            config,
+            entry,
+            options.launch.overrides,
+            label=_build_label(entry, entries) if len(entries) > 1 else None,
+            dockerfile=source.name,
+        )
+        for entry in entries
+    ]
+
+
+def _build_label(entry: ImageEntry, entries: list[ImageEntry]) -> str:
+    if entry.tags:
+        return entry.tags[0]
+    if entry.stage and [each.stage for each in entries].count(entry.stage) == 1:
+        return f"stage {entry.stage}"
+    return f"build {entries.index(entry) + 1}"
+
+
+def _built(source: Input, config: Configuration, options: Options, images: Images) -> Subject:
+    reading = options.reading
+    entries = config.built_from(reading.dockerfile) if reading.dockerfile else []
+    entry = config.tagged(source.name.removeprefix("docker://").removeprefix("docker-daemon:"))
+    entry = with_flags(entry or next(iter(entries), ImageEntry()), reading)
+
+    def load() -> Image:
+        text = reading.dockerfile and read_text(reading.dockerfile)
+        if source.kind == "inspection":
+            image = saved(source.name, source.text)
+        else:
+            image = source.piped or images.built(source.name, entry.platform)
+        if reading.dockerfile is None or text is None:
+            return image
+        from imagelint.project.attribution import attribute
+
+        return attribute(image, reading.dockerfile, text, entry.stage)
+
+    return Subject(source, load, config, entry, options.launch.overrides, dockerfile=reading.dockerfile)
