@@ -34,17 +34,17 @@ class Offer(NamedTuple):
         parsed = _parsed(self.version)
         return specifier(want.bounds).contains(parsed) if parsed else is_open(want, self.name)
 
-    def requires(self, extra: str, machine: str) -> list[Want]:
+    def requires(self, extra: str, order: Order) -> list[Want]:
         if self.release is None:
             return []
-        label = self.version.partition("+")[2]
+        label, machine = self.version.partition("+")[2], order.machine
         words = self.release.requirements(extra, machine)
         if self.name == "torch" and not extra:
             words = torch_builds.requirements(self.release, label, machine)
         wants = [want for word in words if (want := parse_want(word))]
-        # A build of torchvision comes from an index that also has that build of torch.
-        special = label if label and label != torch_builds.default_label(self.name, self.release, machine) else None
-        return [want._replace(label=special) if want.name == "torch" else want for want in wants]
+        # A build that was asked for by its label comes from an index that also has that build of torch.
+        is_apart = label not in ("", torch_builds.default_label(self.name, self.release, machine), *order.labels())
+        return [want._replace(label=label) if is_apart and want.name == "torch" else want for want in wants]
 
 
 def is_open(want: Want, name: str) -> bool:
@@ -134,8 +134,10 @@ def _labels(name: str, wants: Sequence[Want], order: Order) -> list[str | None] 
     labels: list[str | None] = [*order.labels()]
     if labels and order.first_index_wins:
         return labels[:1]
-    has_default = not labels or any(not label_in(url) for url in (order.index, *order.extra_indexes))
-    return [*labels, None] if has_default else labels
+    facts = table("python-packages")
+    others = [*facts["own_indexes"], *facts["indexes_without_torch"]]
+    general = (url for url in (order.index, *order.extra_indexes) if not any(each in url for each in others))
+    return [*labels, None] if not labels or not all(map(label_in, general)) else labels
 
 
 def _builds(name: str, releases: list[Release], labels: list[str | None], order: Order) -> Iterator[Offer]:

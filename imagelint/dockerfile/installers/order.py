@@ -34,6 +34,7 @@ class Order:
     index: str = ""
     extra_indexes: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
+    is_uv: bool = False
     # uv takes a package from the first index that has it, where pip takes the best of all.
     first_index_wins: bool = False
     with_dependencies: bool = True
@@ -62,6 +63,8 @@ class Order:
         text = text.strip()
         if not text or not marker_holds(marker, self.python, self.machine):
             return
+        if named := re.fullmatch(r"[\w.-]+ *(\[.*\])? *@ *(?:file://)?([./].*)", text):
+            text = named[2] + (named[1] or "")
         is_folder = text.startswith((".", "/", "file:")) or ("/" in text and "://" not in text)
         if is_folder and not re.search(r"\.(whl|tar\.gz|zip)(\[.*)?$", text):
             folder, _, extras = text.removeprefix("file://").removesuffix("]").partition("[")

@@ -68,7 +68,7 @@ def fill_order(stage: Stage, order: Order, words: Words, operands: Sequence[str]
     extras = ALL if words.has("--all-extras") else ",".join(words.values("--extra"))
     locked = [path for path, _ in order.projects if posixpath.basename(path).startswith("pylock")]
     order.projects = [(path, own or extras) for path, own in order.projects if path not in locked]
-    add_projects(order, with_sources=order.first_index_wins and not words.has("--no-sources"))
+    add_projects(order, with_sources=order.is_uv and not words.has("--no-sources"))
     for path in locked:
         order.with_dependencies = False
         locks.add_flat_lock(order, locks.read_lock(order, path) or {}, (), ())

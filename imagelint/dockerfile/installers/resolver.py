@@ -69,7 +69,7 @@ class _Resolver:
 
     def _required(self, state: _State, offer: Offer) -> tuple[str, ...]:
         """The picks that this one needs, even where it was not what brought them."""
-        names = {want.name for want in offer.requires("", self.order.machine)}
+        names = {want.name for want in offer.requires("", self.order)}
         names.update(name for want, _ in state.wants[offer.name] for name in want.needs)
         names.update(name for name in state.wants if offer.name in self._parents(state, name))
         return tuple(sorted((names & state.chosen.keys()) - {offer.name}))
@@ -92,7 +92,9 @@ class _Resolver:
         """What leaves no choice comes first, and a package before those that it may pin."""
         pending = [name for name in state.wants if name not in state.chosen]
         for name in pending:
-            if any(want.pin or (not parent and name in self.site.installed) for want, parent in state.wants[name]):
+            # uv keeps what is asked for and installed, where pip gives it up for the newest of what requires it.
+            is_kept = self.order.is_uv and name in self.site.installed and "" in self._parents(state, name)
+            if is_kept or any(want.pin for want, _ in state.wants[name]):
                 return name
         pinnable = {each for name in pending for each in _required_by_newest(name) if each != name}
         return next((name for name in pending if name not in pinnable), next(iter(pending), None))
@@ -115,7 +117,7 @@ class _Resolver:
         yield from offers(name, wants, order, self.site.glibc)
 
     def _expand(self, state: _State, offer: Offer, extras: set[str]) -> bool:
-        wanted = [want for extra in sorted(extras) for want in offer.requires(extra, self.order.machine)]
+        wanted = [want for extra in sorted(extras) for want in offer.requires(extra, self.order)]
         return not self.order.with_dependencies or self._add(state, wanted, offer.name)
 
     def _add(self, state: _State, wants: list[Want], parent: str) -> bool:
@@ -159,7 +161,7 @@ class _Resolver:
             return True
         # torchvision is held back by a pinned torch.
         offer = state.chosen[name]
-        pinned = {want.name for want in offer.requires("", self.order.machine) if want.pin}
+        pinned = {want.name for want in offer.requires("", self.order) if want.pin}
         firm_pins = any(each in state.chosen and each not in floating for each in pinned)
         best = next(offers(name, self._wants(state, name), self.order, self.site.glibc), offer) if firm_pins else offer
         return not offer.is_kept and best.version != offer.version

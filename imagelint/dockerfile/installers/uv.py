@@ -106,7 +106,7 @@ def _export(stage: Stage, call: Call, words: Words, path: str) -> None:
 
 def _new_order(stage: Stage, call: Call, python: Python, words: Words) -> Order:
     env = call.env
-    order = Order(call, python.version, machine_of(stage.config.architecture))
+    order = Order(call, python.version, machine_of(stage.config.architecture), is_uv=True)
     order.index = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL", "")
     order.extra_indexes += [*env.get("UV_INDEX", "").split(), *env.get("UV_EXTRA_INDEX_URL", "").split()]
     order.links += filter(None, env.get("UV_FIND_LINKS", "").split(","))
