@@ -16,7 +16,7 @@ from imagelint.image.nodes import Directory, File, Link, Node
 from imagelint.image.origin import NOWHERE, Origin
 from imagelint.image.tree import FileTree, Found, TreeEditor
 
-# One COPY lists about this many entries, nearest first. What lies deeper is still read when a step asks for it.
+# One COPY lists up to this many entries, nearest first. What lies deeper is still read when a step asks for it.
 MAX_COPIED_ENTRIES = 3000
 MAX_CONTEXT_FILE_SIZE = 16 << 20
 
@@ -50,8 +50,13 @@ class Context:
         top = Directory(origin)
         pending = deque([(source.path.rstrip("/"), source.node, destination.rstrip("/"), top)])
         budget = MAX_COPIED_ENTRIES
-        while pending and budget > 0:
+        unlisted = []
+        while pending:
             folder, listing, place, copy = pending.popleft()
+            if copy is not top and (budget <= 0 or len(listing.entries.items()) > budget):
+                copy.origin = self._remember(origin, folder)
+                unlisted.append(place)
+                continue
             for name, node in listing.entries.items():
                 budget -= 1
                 if type(node) is Directory:
@@ -62,9 +67,7 @@ class Context:
                     copy.entries[name] = Link(origin, node.target)
                 else:
                     copy.entries[name] = self._file(f"{folder}/{name}", f"{place}/{name}", origin)
-        for folder, _, _, copy in pending:
-            copy.origin = self._remember(origin, folder)
-        return top, [place for _, _, place, _ in pending]
+        return top, unlisted
 
     def path_of(self, tree: FileTree, path: str) -> str | None:
         """The context's path for the image's `path`, if that is an unchanged copy or lies in an unlisted folder."""

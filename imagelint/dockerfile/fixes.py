@@ -112,6 +112,10 @@ def _edits(value: str, instruction: Instruction, findings: list[Finding], config
     before = _environment_before(instruction, config)
     inherited = before[_VARIABLE]
     entries = _entries(value, instruction, before)
+    made = (each.value for each in config.assignments if each.origin.line == instruction.origin.line)
+    if ":".join(entry.expanded for entry in entries) not in made:
+        # An ARG has a hand in the value, and the configuration does not keep those.
+        entries = _entries(value, instruction, {_VARIABLE: inherited})
     repeated = _subjects(findings, "ld-path-duplicate")
     doomed = set(_repeats(entries, repeated) if repeated else ())
     unset = []

@@ -39,6 +39,7 @@ def written(text):
         (CUDA, "ENV LLP=/usr/local/cuda/lib64:$LLP:/usr/local/cuda-12.4/lib64", "ENV LLP=/usr/local/cuda/lib64:$LLP"),
         (CUDA, "ENV LLP=$LLP:\\\n/a:\\\n# why\n/a:\\\n/b", "ENV LLP=$LLP:\\\n/a\\\n# why\n:\\\n/b"),
         (CUDA, "ENV LLP=$LLP:/a:\\\n/a\nCMD x", "ENV LLP=$LLP:/a\nCMD x"),
+        (CUDA, "ENV H=/a\nARG H=/b\nENV LLP=$LLP:/a:$H:/a", "ENV H=/a\nARG H=/b\nENV LLP=$LLP:/a:$H"),
         (CUDA, "ENV LLP=:/a::$LLP:", "ENV LLP=/a:$LLP"),
         (CUDA, "ENV LLP=/a", "ENV LLP=/a:${LLP}"),
         (CUDA, "ENV LLP=/usr/local/nvidia/lib", "ENV LLP=/usr/local/nvidia/lib:/usr/local/nvidia/lib64"),

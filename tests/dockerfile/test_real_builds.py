@@ -1,5 +1,7 @@
 """buildah builds each Dockerfile, and the built image is the judge of the prediction."""
 
+import re
+import subprocess
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -236,9 +238,10 @@ CASES = {
 @pytest.fixture(scope="module")
 def bases(buildah, debian_root_tar, tmp_path_factory):
     """Sample images with a real shell and a real ldconfig, stored under the names of those that they stand for."""
-    busybox = Path(program("busybox")).read_bytes()
-    if b"/ld-linux" in busybox[:1024]:
-        pytest.skip("busybox is not linked statically")
+    busybox = program("busybox")
+    needs = subprocess.run([program("ldd"), busybox], capture_output=True, text=True).stdout
+    # A static busybox has none.
+    libraries = re.findall(r"\s(/\S+) \(", needs)
     with tarfile.open(debian_root_tar) as root:
         ldconfig = root.extractfile(next(each for each in root if each.name.endswith("sbin/ldconfig"))).read()
     images = {}
@@ -247,7 +250,9 @@ def bases(buildah, debian_root_tar, tmp_path_factory):
         ubuntu(build) if name == PLAIN else cuda_image(build, "12.4.1", name.split("-")[1])
         with build.layer("COPY real programs"):
             build.put("/usr/sbin/ldconfig", ldconfig)
-            build.put("/usr/bin/busybox", busybox)
+            build.put("/usr/bin/busybox", Path(busybox).read_bytes())
+            for library in libraries:
+                build.put(library, Path(library).read_bytes())
             for applet in APPLETS.split():
                 build.link(f"/usr/bin/{applet}", "busybox")
         archive = tmp_path_factory.mktemp("base") / "image.tar"
@@ -280,7 +285,9 @@ def test_the_prediction_equals_the_built_image(name, bases, buildah, tmp_path):
 
     assert dict(image.config.env) == dict(built.config.env)
     assert (image.config.entrypoint, image.config.cmd) == (built.config.entrypoint, built.config.cmd)
-    assert outcome(image, case.target) == outcome(built, case.target)
-    assert outcome(built, case.target)[0] == case.verdict
+    (verdict, errors), (built_verdict, built_errors) = outcome(image, case.target), outcome(built, case.target)
+    assert verdict == built_verdict == case.verdict
+    # Only a Dockerfile shows such causes as an export that did not last.
+    assert errors == built_errors or image.remarks
     # The catalogue's account of the same bases leads to the same verdict.
     assert outcome(predicted(context, text, **options), case.target)[0] == case.verdict
