@@ -1,5 +1,6 @@
 """`imagelint check`."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Annotated
@@ -16,6 +17,7 @@ from imagelint.project import fixing
 from imagelint.project.files import is_pipe
 from imagelint.project.linting import judge_inputs, lint_inputs, write_baselines
 from imagelint.project.options import Hosts, Launching, Options, Policy, Reading
+from imagelint.report import safe
 from imagelint.report.wording import counted
 from imagelint.results import Unreadable
 
@@ -81,7 +83,9 @@ def check(
 def _show_diff(names: Sequence[str], options: Options) -> int:
     planned = list(fixing.plan_edits(judge_inputs(names, options)))
     edits = [each for each in planned if isinstance(each, fixing.Edit)]
-    emit(b"".join(edit.diff() for edit in edits))
+    patch = b"".join(edit.diff() for edit in edits)
+    # A pipe gets the bytes, which have to apply; a terminal must not obey them.
+    emit(safe.lines(patch.decode(errors="surrogateescape")) if sys.stdout and sys.stdout.isatty() else patch)
     notify(f"--fix would change {counted(len(edits), 'file')}")
     return exit_status([each for each in planned if isinstance(each, Unreadable)], failed=bool(edits))
 

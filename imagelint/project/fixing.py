@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from imagelint.decoding import decode
 from imagelint.errors import ImagelintError, InputError
-from imagelint.project.files import is_within, read_bytes, repository_root, write_atomically
+from imagelint.project.files import is_within, near_path, read_bytes, repository_root, write_atomically
 from imagelint.project.linting import Judged, judge_inputs
 from imagelint.project.options import Options
 from imagelint.results import Unreadable
@@ -23,7 +23,7 @@ class Edit(NamedTuple):
 
     def diff(self) -> bytes:
         """A patch that applies to the file byte for byte."""
-        name = os.fsencode(self.path.replace(os.sep, "/"))
+        name = os.fsencode(near_path(self.path).replace(os.sep, "/"))
         old, new = self.old.splitlines(keepends=True), self.new.splitlines(keepends=True)
         lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
         return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)

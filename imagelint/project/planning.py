@@ -66,7 +66,8 @@ def _subjects(
 
 
 def _builds(source: Input, config: Configuration, options: Options, images: Images) -> list[Subject]:
-    entries = config.built_from(source.name) or [ImageEntry()]
+    # What comes through a pipe has no folder of its own to find a context from.
+    entries = config.built_from(source.name) or [ImageEntry(context=None if source.is_file else os.curdir)]
     if stage := options.reading.stage:
         entries = [entry for entry in entries if entry.stage == stage] or entries[:1]
     entries = [with_flags(entry, options.reading) for entry in entries]

@@ -106,7 +106,8 @@ def _span(run: Sequence[DriverSupport], *, oldest: bool, newest: bool) -> str:
 
 def provenance(source: Source) -> str:
     """Which source answered, with the digest."""
-    text = f"read from {_SOURCES[source.kind]} {source.where}".rstrip()
+    where = "on standard input" if source.where == "-" else source.where
+    text = f"read from {_SOURCES[source.kind]} {where}".rstrip()
     if source.digest:
         text += f", {source.digest}"
     return text if source.verified else f"{text}; not verified (--verify hashes it)"

@@ -92,6 +92,16 @@ def test_standard_input_is_told_by_its_content():
     assert "not a Dockerfile, a launch spec or an image archive" in run("-", stdin="hello").err
 
 
+def test_a_dockerfile_from_a_shells_process_substitution_has_the_working_folder_as_its_context():
+    write({"requirements.txt": "torch==2.5.1\n"})
+    reader, writer = os.pipe()
+    os.write(writer, f"{PLAIN}COPY . .\nRUN pip install -r requirements.txt\n".encode())
+    os.close(writer)
+    (result,) = results(f"/dev/fd/{reader}", "--driver", "550")
+    os.close(reader)
+    assert "torch" in [each["name"] for each in result["stack"]]
+
+
 def test_each_configuration_of_a_monorepo_governs_its_own_inputs():
     write({"a/Dockerfile": REPEATS, "a/imagelint.toml": "fail-on = 'error'\n[targets.new]\ndriver = 580"})
     write({"b/Dockerfile": REPEATS, "pyproject.toml": "[tool.imagelint.targets.old]\ndriver = 550"})

@@ -135,6 +135,13 @@ def test_fix_follows_a_link_only_within_the_repository(tmp_path_factory):
     assert Path("docker/real").read_text() != REPEATS
 
 
+def test_fix_refuses_a_read_only_file_and_a_pipe():
+    write({"Dockerfile": REPEATS})
+    os.chmod("Dockerfile", 0o444)
+    assert run(*LINT, "--fix")[::2] == (2, "error: did not fix Dockerfile: it is read-only\n")
+    assert run("-", "--fix", stdin=REPEATS) == (2, "", "error: --fix and --diff work on files, and not on a pipe\n")
+
+
 def test_a_failed_write_leaves_the_file_whole(monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")

@@ -32,6 +32,8 @@ def shown(instruction, message="LD_LIBRARY_PATH repeats /a", **fields):
         ("x ##[error]y", r"x ##\x5berror]y"),
         ("/a:\0", "/a:<unknown>"),
         ("https://me:p@ss@host/simple", "https://***@host/simple"),
+        ("cannot read me:hunter2@host:5000/app", "cannot read me:***@host:5000/app"),
+        ("app:v1@sha256:00", "app:v1@sha256:00"),
         ("https://host/x.run?sig=abc", "https://host/x.run?***"),
         ("docker://host/image@sha256:00", "docker://host/image@sha256:00"),
         ("docker://ubuntu:22.04@sha256:00", "docker://ubuntu:22.04@sha256:00"),
