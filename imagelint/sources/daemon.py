@@ -1,7 +1,7 @@
 """Reads an image from a Docker daemon, or from podman's socket."""
 
 import json
-from collections.abc import Generator
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 from urllib.parse import quote
@@ -79,8 +79,7 @@ class _Daemon:
         key = json.dumps([image_id, facts.get("Created"), facts.get("RootFS"), facts.get("Architecture")])
         if image := recall(key, source, options):
             return image
-        with closing(self._save(image_id, query)) as chunks:
-            return read_stream(chunks, source, options, key=key, size=facts.get("Size"))
+        return read_stream(self._save(image_id, query), source, options, key=key, size=facts.get("Size"))
 
     def _inspect(self, name: str, platform: str | None) -> tuple[dict[str, Any], dict[str, str]]:
         """What the daemon knows of the image, and the query that picks the same platform again."""
@@ -114,7 +113,7 @@ class _Daemon:
             raise InputError(f"{self._address} does not answer as a Docker daemon; check DOCKER_HOST")
         return facts
 
-    def _save(self, image_id: str, query: dict[str, str]) -> Generator[bytes, None, None]:
+    def _save(self, image_id: str, query: dict[str, str]) -> Iterator[bytes]:
         try:
             with self._get(f"{quote(image_id, safe=':')}/get", query, SAVE_TIMEOUT_SECONDS) as response:
                 self._check(response)

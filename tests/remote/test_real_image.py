@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.elf import elf
 from tests.support.rigs import log_in, program, run
-from tests.support.servers import FakeRegistry
+from tests.support.servers import FakeDaemon, FakeRegistry
 
 IMAGELINT = (sys.executable, "-m", "imagelint")
 CUDA = "usr/local/cuda-13.0"
@@ -136,7 +136,8 @@ def test_each_failure_of_a_real_source_gets_one_message(podman, registry, image,
     assert imagelint(pushed).returncode == 0
 
 
-def test_ctrl_c_ends_a_download_that_hangs(image):
+@pytest.mark.parametrize("source", ["registry", "daemon"])
+def test_ctrl_c_ends_a_download_that_hangs(source, image, sockets, monkeypatch):
     asked, released = threading.Event(), threading.Event()
 
     def hang(answer):
@@ -144,9 +145,12 @@ def test_ctrl_c_ends_a_download_that_hangs(image):
         released.wait()
         return answer
 
-    with FakeRegistry() as server:
-        name, (first, _) = server.push(image)
-        server.fail(first, hang)
+    with FakeRegistry() as registry, FakeDaemon(sockets / "daemon", image) as daemon:
+        monkeypatch.setenv("DOCKER_HOST", daemon.address)
+        pushed, (first, _) = registry.push(image)
+        registry.fail(first, hang)
+        daemon.fail("/get", hang)
+        name = pushed if source == "registry" else image.tag
         with subprocess.Popen([*IMAGELINT, name], stderr=subprocess.PIPE, text=True) as process:
             try:
                 assert asked.wait(60)
