@@ -177,6 +177,8 @@ def stock_images():
     yield from (f"vllm/vllm-openai:v{tag}" for tag in ("0.4.2", "0.6.6", "0.8.5", "0.10.1", "0.13.0", "0.20.0"))
     for tag in ("1.7.1-cuda11.0-cudnn8", "1.13.1-cuda11.6-cudnn8", "2.1.0-cuda11.8-cudnn8", "2.9.1-cuda13.0-cudnn9"):
         yield from (f"pytorch/pytorch:{tag}-{flavour}" for flavour in ("runtime", "devel"))
+    yield "runpod/pytorch:2.4.0-py3.11-cuda12.4.1-devel-ubuntu22.04"
+    yield "mambaorg/micromamba:1.5-jammy-cuda-12.1.1"
     yield "nvcr.io/nvidia/tensorflow:23.03-tf2-py3"
     yield "nvcr.io/nvidia/cuda-dl-base:25.06-cuda12.9-runtime-ubuntu24.04"
     yield "gcr.io/deeplearning-platform-release/pytorch-gpu.1-13.py310"

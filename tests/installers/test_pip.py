@@ -35,6 +35,8 @@ INDEX = "https://index.example/whl"
         (f"uv pip install --system torch --extra-index-url {INDEX}/cu121", "2.5.1+cu121"),
         ("uv pip install --system torch==2.7.1 --torch-backend cu128", "2.7.1+cu128"),
         (f"pip wheel -w /w torch==2.4.1 -i {INDEX}/cu118 && pip install --no-index -f /w torch", "2.4.1+cu118"),
+        ("python -W ignore -Impip install torch==2.5.1", "2.5.1+cu124"),
+        ("python run.py -m pip install torch", None),
         ("pip install --dry-run torch", None),
         ("pip install torch==2.5.1 && pip uninstall -y torch", None),
         ("""pip install 'torch; sys_platform == "darwin"'""", None),

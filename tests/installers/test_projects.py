@@ -90,6 +90,8 @@ groups = ["dev"]
         ("uv sync --extra cpu", "2.5.1+cpu", "0.60.0"),
         ("uv sync --extra gpu --no-dev", "2.5.1+cu118", None),
         ("uv sync --extra gpu && uv sync", None, "0.60.0"),
+        ("uv run --extra gpu python -V", "2.5.1+cu118", "0.60.0"),
+        ("uv run --no-sync python -V", None, None),
         ("uv add torch==2.4.1", "2.4.1+cu121", None),
     ],
 )

@@ -100,3 +100,9 @@ def test_what_cannot_be_told_is_a_gap_and_no_fact(step):
     image = built("ubuntu:22.04", step)
     assert gap_kinds(image) == {"step"}
     assert versions(image) == {}
+
+
+@pytest.mark.parametrize("step", ["install -y libcudnn8=8.6.0.163-1+cuda11.8", "remove -y libcudnn8"])
+def test_an_undecided_change_leaves_no_fact_of_what_was_there(step):
+    image = built("nvidia/cuda:11.2.2-cudnn8-runtime", f"if grep -q x /proc/cpuinfo; then apt-get {step}; fi")
+    assert (cached(image, "libcudnn.so.8"), gap_kinds(image)) == (None, {"step"})

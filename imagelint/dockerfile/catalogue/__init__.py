@@ -61,11 +61,11 @@ def _recipe(reference: str, architecture: str) -> Recipe | None:
         from imagelint.dockerfile.catalogue import ngc
 
         return ngc.build(name, found[1])
-    if found := name.match(r"(pytorch)/pytorch|(tensorflow)/tensorflow|(vllm)/vllm-openai"):
+    if found := name.match(r"(pytorch|runpod)/pytorch|(tensorflow)/tensorflow|(vllm)/vllm-openai"):
         from imagelint.dockerfile.catalogue import frameworks
 
-        families = (frameworks.pytorch, frameworks.tensorflow, frameworks.vllm)
-        return next(build(name) for build, group in zip(families, found.groups(), strict=True) if group)
+        families = {"pytorch": frameworks.pytorch, "runpod": frameworks.runpod, "tensorflow": frameworks.tensorflow}
+        return families.get(found[1] or found[2], frameworks.vllm)(name)
     if found := name.match(_GOOGLE) or re.search(f"{_AWS}$", name.path):
         from imagelint.dockerfile.catalogue import clouds
 

@@ -1,4 +1,4 @@
-"""The frameworks' own images: pytorch/pytorch, tensorflow/tensorflow and vllm/vllm-openai."""
+"""Images of one framework: pytorch/pytorch, runpod/pytorch, tensorflow/tensorflow and vllm/vllm-openai."""
 
 import re
 
@@ -15,15 +15,15 @@ from imagelint.versions import Version, dotted, parse_version
 from imagelint.workloads.facts import cuda_in
 
 _DRIVER_MOUNT = "/usr/local/nvidia/lib:/usr/local/nvidia/lib64"
+_PYTORCH_TAG = r"(\d+\.\d+(?:\.\d+)?)-cuda(\d+\.\d)(?:\.\d)?-cudnn(\d)-(runtime|devel)"
+_TENSORFLOW_TAG = r"(latest|nightly|\d+\.\d+\.\d+)(?:\.post\d|-?rc\d)?(-devel)?(-gpu)?(?:-py3)?(?:-jupyter)?"
+_VLLM_TAG = r"(latest|nightly|v\d+(?:\.\d+){2,3}(?:\.post\d)?)(?:-x86_64|-aarch64)?(?:-(cu\d+))?(?:-ubuntu\d+)?"
 
 
 def pytorch(name: Name) -> Recipe | None:
     facts = table("bases/frameworks")["pytorch"]
     is_floating = name.tag == "latest"
-    tag = re.fullmatch(
-        r"(\d+\.\d+(?:\.\d+)?)-cuda(\d+\.\d)(?:\.\d)?-cudnn(\d)-(runtime|devel)",
-        facts["latest"] if is_floating else name.tag,
-    )
+    tag = re.fullmatch(_PYTORCH_TAG, facts["latest"] if is_floating else name.tag)
     row = in_force(facts["releases"], parse_version(tag[1])) if tag else None
     if not tag or not row or (is_floating and name.has_digest):
         return None
@@ -46,14 +46,22 @@ def pytorch(name: Name) -> Recipe | None:
     else:
         audio = "torchaudio" if row["manager"] == "pytorch-cuda" else ""
         recipe.run(f"conda install -c pytorch pytorch={release} torchvision {audio} {row['manager']}={tag[2]}")
-    recipe.set(
-        LD_LIBRARY_PATH=_DRIVER_MOUNT, NVIDIA_VISIBLE_DEVICES="all", NVIDIA_DRIVER_CAPABILITIES="compute,utility"
-    )
-    recipe.set(PYTORCH_VERSION=release)
+    recipe.set(NVIDIA_VISIBLE_DEVICES="all", NVIDIA_DRIVER_CAPABILITIES="compute,utility")
+    recipe.set(LD_LIBRARY_PATH=_DRIVER_MOUNT, PYTORCH_VERSION=release)
     recipe.prepend("PATH", "/usr/local/nvidia/bin:/usr/local/cuda/bin")
     recipe.work_in("/workspace")
     if is_floating:
         recipe.mark_floating(name.text, facts["latest"])
+    return recipe
+
+
+def runpod(name: Name) -> Recipe | None:
+    tag = re.fullmatch(r"(\d+\.\d+\.\d+)-py(3\.\d+)-cuda([\d.]+)(-cudnn)?-devel(?:-(ubuntu[\d.]+))?", name.tag)
+    cuda = parse_version(tag[3]) if tag else ()
+    recipe = cuda_image(cuda, "devel", tag[5] or "", name.architecture, "" if tag[4] else None) if tag else None
+    if tag and recipe:
+        recipe.add_system_python(tag[2])
+        add_torch_wheels(recipe, tag[1], cuda)
     return recipe
 
 
@@ -66,9 +74,7 @@ def add_torch_wheels(recipe: Recipe, release: str, cuda: Version) -> None:
 
 
 def tensorflow(name: Name) -> Recipe | None:
-    tag = re.fullmatch(
-        r"(latest|nightly|\d+\.\d+\.\d+)(?:\.post\d|-?rc\d)?(-devel)?(-gpu)?(?:-py3)?(?:-jupyter)?", name.tag
-    )
+    tag = re.fullmatch(_TENSORFLOW_TAG, name.tag)
     is_floating = bool(tag) and not name.tag[0].isdigit()
     newest = wheel_index.newest("tensorflow")
     release = newest if is_floating else parse_version(name.tag)
@@ -102,19 +108,12 @@ def tensorflow(name: Name) -> Recipe | None:
 
 
 def vllm(name: Name) -> Recipe | None:
-    tag = re.fullmatch(
-        r"(latest|nightly|v\d+\.\d+\.\d+(?:\.\d+)?(?:\.post\d)?)(?:-(?:x86_64|aarch64))?(?:-(cu\d+))?(?:-ubuntu\d+)?",
-        name.tag,
-    )
+    tag = re.fullmatch(_VLLM_TAG, name.tag)
     is_floating, newest = not name.tag.startswith("v"), dotted(wheel_index.newest("vllm"))
     release = newest if is_floating or not tag else tag[1][1:]
     row = in_force(table("bases/frameworks")["vllm"]["releases"], parse_version(release))
-    if (
-        not tag
-        or not row
-        or parse_version(release)[:2] > parse_version(newest)[:2]
-        or (is_floating and name.has_digest)
-    ):
+    is_past = parse_version(release)[:2] > parse_version(newest)[:2]
+    if not tag or not row or is_past or (is_floating and name.has_digest):
         return None
     cuda = cuda_in(tag[2]) if tag[2] else parse_version(row["cuda"])
     recipe = cuda_image(cuda, row["flavour"], "ubuntu22.04", name.architecture)

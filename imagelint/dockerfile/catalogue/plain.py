@@ -27,6 +27,8 @@ def build(name: Name) -> Recipe | None:
         return _distroless(name, distroless[1], distroless[2] or "")
     if name.match("astral-sh/uv|astral/uv"):
         return _uv(name)
+    if name.match("mambaorg/micromamba|mamba-org/micromamba"):
+        return _micromamba(name)
     if re.search("cuda|gpu|windows|nanoserver", name.tag):
         return None
     if found := name.among(facts["built_on"]):
@@ -37,14 +39,23 @@ def build(name: Name) -> Recipe | None:
         python = re.search(r"py(?:thon-)?(3)\.?(\d+)", name.tag)
         recipe.add_conda(channel, ".".join(python.groups()) if python else "3")
         return recipe
-    if name.match("mambaorg/micromamba|mamba-org/micromamba"):
-        return add_micromamba(bare_system(named_in(name.tag) or Distribution("debian"), name.architecture))
     return None
 
 
-def add_micromamba(recipe: Recipe) -> Recipe:
-    recipe.add_programs("/bin/micromamba")
-    recipe.set(MAMBA_ROOT_PREFIX="/opt/conda", MAMBA_EXE="/bin/micromamba", MAMBA_USER="mambauser", ENV_NAME="base")
+def _micromamba(name: Name) -> Recipe | None:
+    distribution = named_in(name.tag) or Distribution("debian")
+    if "cuda" in name.tag:
+        from imagelint.dockerfile.catalogue.nvidia_cuda import cuda_image
+
+        cuda = parse_version(name.tag.partition("cuda")[2].lstrip("-"))
+        recipe = cuda_image(cuda, "base", "".join(distribution), name.architecture) if len(cuda) > 1 else None
+    else:
+        recipe = bare_system(distribution, name.architecture)
+    if recipe:
+        recipe.add_programs("/bin/micromamba")
+        recipe.set(MAMBA_ROOT_PREFIX="/opt/conda", MAMBA_EXE="/bin/micromamba", MAMBA_USER="mambauser")
+        # Its entrypoint and its SHELL activate the base environment.
+        recipe.prepend("PATH", "/opt/conda/bin")
     return recipe
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import import_module
 
 from imagelint.dockerfile.installers.wrappers import entry_of
@@ -28,20 +28,17 @@ _INSTALLERS = {
 
 def install(stage: Stage, call: Call) -> bool:
     """Apply `call` to `stage`. False if it is not an installer's command."""
-    entry = entry_of(stage, call)
+    name, entry = posixpath.basename(call.argv[0]), entry_of(stage, call)
     if entry:
+        if name == "uv":
+            from imagelint.dockerfile.installers.uv import sync_before_run
+
+            sync_before_run(stage, call)
         inner = call._replace(argv=entry.command, env={**call.env, **entry.variables})
         return bool(entry.command) and install(stage, inner)
-    name = posixpath.basename(call.argv[0])
     target = next((target for pattern, target in _INSTALLERS.items() if re.fullmatch(pattern, name)), None)
     if target is None:
         return False
     module, _, function = target.partition(".")
     follow: Callable[[Stage, Call], bool] = getattr(import_module(f"{__name__}.{module}"), function)
     return follow(stage, call)
-
-
-def activated(stage: Stage, call: Call) -> Mapping[str, str] | None:
-    """The variables that `conda activate`, `conda run` and their like set; None for any other command."""
-    entry = entry_of(stage, call)
-    return entry.variables if entry else None

@@ -24,6 +24,7 @@ def add_framework(solve: Solve, spec: Spec) -> None:
     wants_cpu = "cpuonly" in solve.specs or spec.name.endswith("-cpu") or "cpu" in spec.build
     wants_gpu = spec.name.endswith("-gpu") or bool(re.search("cuda|gpu", spec.build))
     driver = parse_version(solve.call.env.get("CONDA_OVERRIDE_CUDA", ""))
+    record: Record | None
     if wants_cpu:
         record = _newest(solve, spec, name, "cpu")
     elif from_pytorch:

@@ -1,4 +1,4 @@
-"""conda's match specs, such as `conda-forge::pytorch=2.1=*cuda*`."""
+"""conda's match specs, such as `conda-forge::pytorch=2.1=*cuda*`, and the files that list them."""
 
 import re
 from typing import NamedTuple
@@ -24,6 +24,34 @@ class Spec(NamedTuple):
         return specifier(self.bounds).contains(version)
 
 
+class SpecList(NamedTuple):
+    specs: list[str]
+    # The rest is what an environment file adds.
+    name: str | None = None
+    channels: tuple[str, ...] = ()
+    pip: tuple[str, ...] = ()
+
+
+def read_list(path: str, text: str | None) -> SpecList | None:
+    """An environment file, a list of specs, or an explicit list of addresses. None if it cannot be read."""
+    if text is None:
+        return None
+    if not path.endswith((".yml", ".yaml")):
+        return SpecList([spec for line in text.splitlines() if (spec := _listed_spec(line))])
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        document = YAML(typ="base", pure=True).load(text)
+    except (YAMLError, RecursionError, TypeError):
+        return None
+    if not isinstance(document, dict) or not isinstance(dependencies := document.get("dependencies"), list):
+        return None
+    pip = next((each["pip"] for each in dependencies if isinstance(each, dict) and "pip" in each), None)
+    name = document["name"] if isinstance(document.get("name"), str) else None
+    return SpecList(list(_strings(dependencies)), name, _strings(document.get("channels")), _strings(pip))
+
+
 def parse_spec(text: str) -> Spec | None:
     match = re.fullmatch(r"(?:(\S+)::)?([A-Za-z0-9_][\w.-]*)([^\[]*)(?:\[(.*)\])?", text.strip())
     if not match:
@@ -34,3 +62,14 @@ def parse_spec(text: str) -> Spec | None:
     want = parse_want(f"x=={exact[1]}.*" if exact else f"x{version}")
     bounds = want.bounds if want and is_known(want.bounds) else ""
     return Spec(match[2].lower(), bounds, bracketed[1] if bracketed else build, match[1] or "")
+
+
+def _strings(value: object) -> tuple[str, ...]:
+    return tuple(each for each in value if isinstance(each, str)) if isinstance(value, list) else ()
+
+
+def _listed_spec(line: str) -> str:
+    line = line.partition("#")[0].strip()
+    if archive := re.fullmatch(r".*/([^/]+)/[^/]+/([^/]+)-([^-/]+)-([^-/]+)\.(?:conda|tar\.bz2)", line):
+        return "{}::{}={}={}".format(*archive.groups())
+    return "" if line.startswith("@") else line

@@ -11,26 +11,13 @@ from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.elf import machine_of
 
-_VALUED = (
-    "-E",
-    "--extras",
-    "--with",
-    "--without",
-    "--only",
-    "-C",
-    "--directory",
-    "-G",
-    "--group",
-    "-o",
-    "--output",
-    "-f",
-    "--format",
-)
+_GROUP_OPTIONS = ("-E", "--extras", "--with", "--without", "--only", "-G", "--group")
+_VALUED = (*_GROUP_OPTIONS, "-C", "--directory", "-o", "--output", "-f", "--format", "--source")
 _POETRY_SETTINGS = "{home}/.config/pypoetry/config.toml"
 
 
 def run_poetry(stage: Stage, call: Call) -> bool:
-    words = split_words(call.argv[1:], (*_VALUED, "--source"))
+    words = split_words(call.argv[1:], _VALUED)
     call = call._replace(cwd=absolute(words.value("-C", "--directory") or "", call.cwd))
     match words.operands:
         case ["config", key, value]:
@@ -38,7 +25,7 @@ def run_poetry(stage: Stage, call: Call) -> bool:
             layout.lay(stage.tree, {path: layout.text(f"{stage.tree.text(path) or ''}{key} = {value}\n")}, call.origin)
         case ["install" | "sync" | "update", *_] if not words.has("--dry-run", "--only-root"):
             python = poetry_python(stage, call)
-            site_packages.fulfil(stage, _poetry_order(stage, call, python, words), python.site)
+            site_packages.fulfil(stage, _poetry_order(_new_order(stage, call, python), words), python.site)
         case ["add", *added]:
             python = poetry_python(stage, call)
             order = _new_order(stage, call, python)
@@ -47,9 +34,7 @@ def run_poetry(stage: Stage, call: Call) -> bool:
                 order.add(word if "://" in word else name + projects.poetry_bounds(bounds))
             site_packages.fulfil(stage, order, python.site)
         case ["export", *_] if output := words.value("-o", "--output"):
-            order = _poetry_order(
-                stage, call, Python("", (3,), "", ""), words._replace(options=(*words.options, ("--no-dev", "")))
-            )
+            order = _poetry_order(Order(call, (3,), machine_of(stage.config.architecture)), words)
             pip.write_requirements(stage, order, absolute(output, call.cwd))
         case ["run", *_]:
             return False
@@ -60,7 +45,7 @@ def run_pdm(stage: Stage, call: Call) -> bool:
     words = split_words(call.argv[1:], _VALUED)
     if words.operands[:1] in (("install",), ("sync",)):
         python = _environment(stage, call, f"{call.cwd}/.venv")
-        order, groups = _new_order(stage, call, python), split_extras(",".join(words.values("-G", "--group", "--with")))
+        order, groups = _new_order(stage, call, python), _names(words, "-G", "--group", "--with")
         if lock := locks.read_lock(order, f"{call.cwd}/pdm.lock"):
             order.with_dependencies = False
             locks.add_flat_lock(order, lock, groups, groups)
@@ -75,9 +60,8 @@ def run_pipenv(stage: Stage, call: Call) -> bool:
     if words.operands[:1] in (("install",), ("sync",)):
         in_project = is_on(call.env.get("PIPENV_VENV_IN_PROJECT"))
         apart = f"{interpreters.home_of(stage, call)}/.local/share/virtualenvs/{posixpath.basename(call.cwd)}"
-        python = _environment(
-            stage, call, None if words.has("--system") else f"{call.cwd}/.venv" if in_project else apart
-        )
+        venv = f"{call.cwd}/.venv" if in_project else apart
+        python = _environment(stage, call, None if words.has("--system") else venv)
         order, with_dev = _new_order(stage, call, python), words.has("-d", "--dev")
         if words.operands[1:] or words.has("-r", "--requirements"):
             pip.fill_order(stage, order, words, words.operands[1:])
@@ -109,17 +93,15 @@ def poetry_python(stage: Stage, call: Call) -> Python:
     return _environment(stage, call, f"{call.cwd}/.venv" if in_project else apart)
 
 
-def _poetry_order(stage: Stage, call: Call, python: Python, words: Words) -> Order:
-    order = _new_order(stage, call, python)
+def _poetry_order(order: Order, words: Words) -> Order:
+    call = order.call
     document = projects.read_toml(call, f"{call.cwd}/pyproject.toml")
-    asked = split_extras(",".join(words.values("-E", "--extras")).replace(" ", ","))
-    extras = {projects.ALL} if words.has("--all-extras") else asked
+    extras = {projects.ALL} if words.has("--all-extras") else _names(words, "-E", "--extras")
     declared = projects.section(document, "tool", "poetry", "group")
     usual = {"dev", *(name for name in declared if not projects.section(declared, name).get("optional"))}
-    groups = split_extras(",".join(words.values("--only"))) or (set() if words.has("--no-dev") else usual)
-    groups = (groups | split_extras(",".join(words.values("--with")))) - split_extras(
-        ",".join(words.values("--without"))
-    )
+    is_lean = words.has("--no-dev") or words.operands[0] == "export"
+    groups = {*(_names(words, "--only") or (() if is_lean else usual)), *_names(words, "--with")}
+    groups -= _names(words, "--without")
     if lock := locks.read_lock(order, f"{call.cwd}/poetry.lock"):
         order.with_dependencies = False
         locks.add_flat_lock(order, lock, extras, groups)
@@ -128,6 +110,10 @@ def _poetry_order(stage: Stage, call: Call, python: Python, words: Words) -> Ord
     else:
         order.unread.append("pyproject.toml")
     return order
+
+
+def _names(words: Words, *options: str) -> frozenset[str]:
+    return split_extras(",".join(words.values(*options)).replace(" ", ","))
 
 
 def _new_order(stage: Stage, call: Call, python: Python) -> Order:

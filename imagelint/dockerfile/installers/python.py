@@ -1,9 +1,10 @@
 """The Python commands that install: pip, venv, get-pip.py, setup.py and pyenv."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 
-from imagelint.dockerfile.installers import interpreters, layout
+from imagelint.dockerfile.installers import install, interpreters, layout
 from imagelint.dockerfile.installers.downloads import original_name
 from imagelint.dockerfile.installers.words import split_words
 from imagelint.dockerfile.paths import absolute
@@ -19,36 +20,19 @@ def run_pip(stage: Stage, call: Call) -> bool:
 
 
 def run_python(stage: Stage, call: Call) -> bool:
-    flags = split_words(call.argv[1:], ("-W", "-X", "-c"), until_operand=True)
-    words = call.argv[1:]
-    module = next(
-        (place for place, word in enumerate(words[:4]) if word.startswith("-m") or word in ("-Im", "-um")), None
-    )
-    if module is not None:
-        words = (
-            (words[module][2:], *words[module + 1 :])
-            if words[module][:2] == "-m" != words[module]
-            else words[module + 1 :]
-        )
-    elif flags.has("-c"):
-        return False
-    else:
-        words = tuple(word for word in flags.operands if word != "-")
+    is_module, words = _started(call.argv[1:])
     match words:
-        case ["pip", *rest] if module is not None:
+        case ["pip", *rest] if is_module:
             return _pip(stage, call, rest)
-        case ["venv" | "virtualenv", *rest] if module is not None:
+        case ["venv" | "virtualenv", *rest] if is_module:
             _create(stage, call, rest, call.argv[0])
-        case [tool, *_] if module is not None and tool in _TOOLS:
-            from imagelint.dockerfile.installers import install
-
-            return install(stage, call._replace(argv=words))
+        case [tool, *_] if is_module and tool in _TOOLS:
+            return install(stage, call._replace(argv=tuple(words)))
         case [script, *_] if script == "ensurepip" or original_name(stage, call, script) == "get-pip.py":
             interpreters.add_pip(stage, interpreters.find_python(stage, call, call.argv[0]), call.origin)
         case [script, *rest] if posixpath.basename(script) == "setup.py" and {"install", "develop"} & {*rest}:
-            return _pip(
-                stage, call, ("install", posixpath.dirname(absolute(script, call.cwd)), *({"--user"} & {*rest}))
-            )
+            project = posixpath.dirname(absolute(script, call.cwd))
+            return _pip(stage, call, ["install", project, *(["--user"] if "--user" in rest else [])])
         case _:
             return False
     return True
@@ -61,20 +45,29 @@ def run_virtualenv(stage: Stage, call: Call) -> bool:
 
 def run_pyenv(stage: Stage, call: Call) -> bool:
     root = call.env.get("PYENV_ROOT") or f"{interpreters.home_of(stage, call)}/.pyenv"
-    match split_words(call.argv[1:]).operands:
-        case ["install" | "global" | "local" as verb, release, *_] if parse_version(release) and is_known(
-            root + release
-        ):
-            prefix = f"{root}/versions/{release}"
-            if not stage.tree.exists(prefix):
-                interpreters.add_interpreter(stage, prefix, parse_version(release)[:2], call.origin)
-            if verb != "install":
-                shims = {
-                    f"{root}/shims/{name}": layout.link(f"{prefix}/bin/{name}")
-                    for name in stage.tree.names(f"{prefix}/bin")
-                }
-                layout.lay(stage.tree, dict(shims), call.origin)
-    return "exec" not in call.argv
+    verb, release, *_ = (*split_words(call.argv[1:]).operands, "", "")
+    prefix = f"{root}/versions/{release}"
+    if verb in ("install", "global", "local") and parse_version(release) and is_known(prefix):
+        if not stage.tree.exists(prefix):
+            interpreters.add_interpreter(stage, prefix, parse_version(release)[:2], call.origin)
+        for name in stage.tree.names(f"{prefix}/bin") if verb != "install" else ():
+            layout.lay(stage.tree, {f"{root}/shims/{name}": layout.link(f"{prefix}/bin/{name}")}, call.origin)
+    return verb != "exec"
+
+
+def _started(arguments: Sequence[str]) -> tuple[bool, list[str]]:
+    """Whether Python starts a module, and that module or the script, with its arguments. Nothing for `-c`."""
+    rest = iter(arguments)
+    for word in rest:
+        if module := re.fullmatch(r"-[A-Za-ln-z]*?m(.*)", word):
+            return True, [module[1], *rest] if module[1] else list(rest)
+        if word == "-c":
+            break
+        if word in ("-W", "-X"):
+            next(rest, None)
+        elif not word.startswith("-"):
+            return False, [word, *rest]
+    return False, []
 
 
 def _pip(stage: Stage, call: Call, arguments: Sequence[str]) -> bool:

@@ -34,18 +34,18 @@ def run_installer(stage: Stage, call: Call) -> bool:
 
 
 def _toolkit(stage: Stage, call: Call, name: re.Match[str], words: Words) -> None:
-    if words.has("--extract", "--toolkitpath", "--installpath") and not all(
-        path.startswith("/usr/local/cuda") for path in words.values("--extract", "--toolkitpath", "--installpath")
+    if any(
+        not path.startswith("/usr/local/cuda") for path in words.values("--extract", "--toolkitpath", "--installpath")
     ):
         add_gap(stage, call, "step", "a CUDA toolkit was unpacked in a folder of the Dockerfile's choosing")
         return
     # With no part named, it installs both.
-    both = not words.has("--toolkit", "--driver")
-    wanted = [(f"cuda-toolkit-{name[1]}-{name[2]}", f"{name[1]}.{name[2]}{name[3] or ''}")]
-    wanted = wanted if both or words.has("--toolkit") else []
-    _install(
-        stage, call, [*wanted, *([("nvidia-driver", name[4])] if name[4] and (both or words.has("--driver")) else [])]
-    )
+    both, wanted = not words.has("--toolkit", "--driver"), []
+    if both or words.has("--toolkit"):
+        wanted.append((f"cuda-toolkit-{name[1]}-{name[2]}", f"{name[1]}.{name[2]}{name[3] or ''}"))
+    if name[4] and (both or words.has("--driver")):
+        wanted.append(("nvidia-driver", name[4]))
+    _install(stage, call, wanted)
 
 
 def _install(stage: Stage, call: Call, wanted: list[tuple[str, str]]) -> None:

@@ -11,6 +11,7 @@ from imagelint.dockerfile.installers.system_packages import describe
 from imagelint.dockerfile.installers.words import split_words
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
+from imagelint.tables import table
 from imagelint.unknown import UNKNOWN, is_known
 
 _VALUED = (
@@ -19,22 +20,7 @@ _VALUED = (
 )
 _INSTALL = ("install", "reinstall", "in", "add", "localinstall", "satisfy")
 _REMOVE = ("remove", "purge", "autoremove", "autopurge", "erase", "rm", "del")
-_NO_CHANGE = (
-    "-s",
-    "-d",
-    "--simulate",
-    "--dry-run",
-    "--download-only",
-    "--downloadonly",
-    "--print-uris",
-    "--installroot",
-)
-# Packages that are NVIDIA's by their name, yet hold no library that a verdict turns on.
-_HARMLESS = re.compile(
-    r".*(repo|keyring|nsight|nvprof|nvtx|npp|nvjpeg|cufile|gdb|samples|doc|cccl|nvprune|cuobjdump|nvdisasm|container"
-    r"|config|sanitizer|profiler|headers|cusparselt|nvshmem|cutensor|modprobe|nvfatbin|nvgraph|license|cuxxfilt).*"
-)
-_NVIDIAS = re.compile(r"cuda|cudnn|nvidia|^libcu(blas|fft|rand|solver|sparse|pti)")
+_NO_CHANGE = ("-s", "-d", "--simulate", "--dry-run", "--download-only", "--downloadonly", "--installroot")
 
 
 def run_manager(stage: Stage, call: Call) -> bool:
@@ -99,17 +85,27 @@ def _install(stage: Stage, call: Call, words: list[str], *, upgrade: bool) -> No
             wanted.append((name, version.partition(UNKNOWN)[0]))
         elif name.startswith(UNKNOWN):
             add_gap(stage, call, "step", "system packages were installed from a list that could not be read")
-        elif (package or _NVIDIAS.search(name)) and not _HARMLESS.fullmatch(name):
+        elif package or _may_hold_cuda(name):
             add_gap(stage, call, "step", f"what the system package {word} holds is not known")
     if undecided:
+        # The release that is there may be replaced, so no error can rest on it either.
+        database.remove_packages(stage, undecided, call.origin)
         add_condition_gap(stage, call, undecided)
     database.install_packages(stage, wanted, call.origin, upgrade=upgrade)
 
 
 def _remove(stage: Stage, call: Call, words: list[str]) -> None:
     patterns = [_as_glob(_name_and_version(stage, call, word)[0]) for word in words if is_known(word)]
-    if call.certain:
-        database.remove_packages(stage, patterns, call.origin)
+    removed = database.remove_packages(stage, patterns, call.origin)
+    if removed and not call.certain:
+        add_condition_gap(stage, call, removed)
+
+
+def _may_hold_cuda(name: str) -> bool:
+    facts = table("system-packages")
+    return bool(re.search(facts["named_like_cuda"], name)) and not any(
+        word in name for word in facts["harmless"].split()
+    )
 
 
 def _as_glob(name: str) -> str:
@@ -126,10 +122,9 @@ def _name_and_version(stage: Stage, call: Call, word: str) -> tuple[str, str]:
         word = posixpath.splitext(original_name(stage, call, word))[0]
         word = "=".join(word.split("_")[:2]) if not word.endswith("_64") else word
     word = re.sub(r"[.:](x86_64|amd64|aarch64|arm64|noarch)(?==|$)", "", word)
+    name, _, version = word.partition("=")
     # dnf joins the version with a hyphen, and names a driver's branch as a module's stream.
-    match = re.fullmatch(r"([^=]+)=(.*)", word) or re.fullmatch(r"(.+?)[-:](\d+(?:\.\d+){2}.*|\d{3}\D.*)", word)
-    name, version = (
-        match.groups() if match and not re.search(r"-\d{3}-(server|open)", match[0]) else word.partition("=")[::2]
-    )
+    if not version and (joined := re.fullmatch(r"(.+?)[-:](\d+(?:\.\d+){2}.*|\d{3}(?!-server|-open)\D.*)", word)):
+        name, version = joined.groups()
     name = re.sub(r":(\d{3}).*|:.*", lambda stream: f"-{stream[1]}" if stream[1] else "", name)
     return name.replace("-devel", "-dev").partition("/")[0], re.sub(r"^\d+:", "", version)

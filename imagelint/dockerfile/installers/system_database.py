@@ -64,8 +64,8 @@ def install_packages(
     refresh_cache(stage, origin)
 
 
-def remove_packages(stage: Stage, patterns: Iterable[str], origin: Origin) -> None:
-    """Remove the packages that match, and those that depend on them."""
+def remove_packages(stage: Stage, patterns: Iterable[str], origin: Origin) -> list[str]:
+    """Remove the packages that match, and those that depend on them. Returns their names."""
     platform, present = platform_of(stage), installed(stage.tree)
     doomed = [name for pattern in patterns for name in present if fnmatchcase(name, pattern)]
     described = {name: describe(name, record.version, platform) for name, record in present.items()} if doomed else {}
@@ -79,6 +79,7 @@ def remove_packages(stage: Stage, patterns: Iterable[str], origin: Origin) -> No
         _delete(stage, present[name], platform, origin)
     if doomed:
         refresh_cache(stage, origin)
+    return doomed
 
 
 def refresh_cache(stage: Stage, origin: Origin) -> None:

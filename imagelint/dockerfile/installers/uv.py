@@ -11,7 +11,7 @@ from imagelint.dockerfile.installers.words import Words, is_on, split_words
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.elf import machine_of
-from imagelint.unknown import UNKNOWN, is_known
+from imagelint.unknown import is_known
 from imagelint.versions import dotted, parse_version
 from imagelint.workloads.environments import which
 
@@ -36,21 +36,29 @@ def run_uv(stage: Stage, call: Call) -> bool:
         case ["pip", "uninstall", *rest]:
             pip.uninstall(stage, call, _pip_python(stage, call, words), words, rest)
         case ["sync" | "add" as verb, *rest]:
-            sync(stage, call, words, rest, is_exact=verb == "sync" and not words.has("--inexact"))
+            _sync(stage, call, words, rest, is_exact=verb == "sync" and not words.has("--inexact"))
         case ["python", "install", release, *_] if parse_version(release):
             _managed_python(stage, call, release)
         case ["export", *_] | ["pip", "compile", *_] if output := words.value("-o", "--output-file"):
             _export(stage, call, words, absolute(output, call.cwd))
-        case ["run" | "tool" | "build", *_]:
+        case ["tool" | "build", *_]:
             return False
     return True
+
+
+def sync_before_run(stage: Stage, call: Call) -> None:
+    """`uv run` first brings the project's environment up to date."""
+    words = split_words(call.argv[2:], VALUED, until_operand=True)._replace(operands=())
+    is_off = words.has("--no-sync", "--no-project") or is_on(call.env.get("UV_NO_SYNC"))
+    if not is_off and call.read(absolute("pyproject.toml", call.cwd)) is not None:
+        _sync(stage, call, words, (), is_exact=False)
 
 
 def project_venv(call: Call, folder: str) -> str:
     return absolute(call.env.get("UV_PROJECT_ENVIRONMENT") or ".venv", folder)
 
 
-def sync(stage: Stage, call: Call, words: Words, added: Sequence[str], *, is_exact: bool) -> None:
+def _sync(stage: Stage, call: Call, words: Words, added: Sequence[str], *, is_exact: bool) -> None:
     folder = absolute(words.value("--project") or "", call.cwd)
     venv = (words.has("--active") and call.env.get("VIRTUAL_ENV")) or project_venv(call, folder)
     if not stage.tree.exists(f"{venv}/bin/python") and not stage.tree.exists(f"{venv}/bin/python3"):
@@ -74,10 +82,8 @@ def _add_project(order: Order, words: Words, folder: str) -> None:
     groups = set() if words.has("--no-default-groups") else {projects.ALL if each == "all" else each for each in usual}
     groups |= {*map(normalised, words.values("--group", "--only-group"))}
     groups |= {projects.ALL} if words.has("--all-groups") else set()
-    groups -= {
-        *words.values("--no-group"),
-        *(["dev"] if words.has("--no-dev") or is_on(call.env.get("UV_NO_DEV")) else []),
-    }
+    groups -= {*words.values("--no-group")}
+    groups -= {"dev"} if words.has("--no-dev") or is_on(call.env.get("UV_NO_DEV")) else set()
     if not all(map(is_known, (*extras, *groups, *words.operands))):
         order.unread.append("an extra or a group")
     if lock := locks.read_lock(order, f"{folder}/uv.lock"):
@@ -99,7 +105,8 @@ def _export(stage: Stage, call: Call, words: Words, path: str) -> None:
     if words.operands[0] == "export":
         _add_project(order, words, absolute(words.value("--project") or "", call.cwd))
     else:
-        order.add_options(Words(tuple(("-r", name) for name in words.operands[2:]), ()), call.cwd)
+        for name in words.operands[2:]:
+            order.add_file(name, call.cwd)
         pip.fill_order(stage, order, words, ())
     pip.write_requirements(stage, order, path)
 
@@ -123,14 +130,13 @@ def _pip_install(stage: Stage, call: Call, words: Words, operands: Sequence[str]
     order = _new_order(stage, call, python, words)
     if is_sync:
         order.with_dependencies = False
-        words = words._replace(options=(*words.options, *(("-r", name) for name in operands)))
+        for name in operands:
+            order.add_file(name, call.cwd)
     pip.fill_order(stage, order, words, () if is_sync else operands)
     backend = words.value("--torch-backend") or call.env.get("UV_TORCH_BACKEND")
     if backend:
         # No driver is there while an image is built, so `auto` settles for the CPU.
-        order.extra_indexes.insert(
-            0, f"torch-backend/{'cpu' if backend == 'auto' else backend}" if is_known(backend) else UNKNOWN
-        )
+        order.extra_indexes.insert(0, f"torch-backend/{'cpu' if backend == 'auto' else backend}")
         order.first_index_wins = True
     pip.install_order(stage, order, python, words)
     torch = site_packages.installed(stage.tree, python.site).get("torch")
