@@ -22,7 +22,7 @@ def framework_workload(
     facts, package = framework.facts, framework.package
     workload = Workload(
         framework.name,
-        framework.version or None,
+        framework.version if parse_version(framework.version) else None,
         "extension" if "extends" in facts else "framework",
         package.origin,
         f"{framework.site}/{facts['folders'][0]}",

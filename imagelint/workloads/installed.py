@@ -122,14 +122,16 @@ def _complete(image: Image, known: Installed, said: str, files: list[Binary]) ->
     is_past = is_past_table(known.name, release)
     cuda = known.cuda or (tabled if not is_past and tabled[: len(read)] == read else read) or read
     doubt = None
-    if known.binary is None and not known.paired and (is_past or not release):
+    # Where a package's name fixes its CUDA, only cuDNN still turns on the release.
+    is_open = not release and (not known.cuda or "cudnn" in facts_of(known.name, release, known.cuda))
+    if known.binary is None and not known.paired and (is_past or is_open):
         doubt = f"the release of {known.name} is not known"
         doubt = f"{known.name} {record.version} is newer than the tables" if release else doubt
     cuda = cuda or (() if doubt else system_cuda(image))
     facts = facts_of(known.name, release, cuda)
 
     # conda's own channel for a framework builds what its wheels hold.
-    as_tabled = not is_past and not doubt and (not known.paired or bool(re.match(r"py\d\.", record.build)))
+    as_tabled = bool(release) and not is_past and (not known.paired or bool(re.match(r"py\d\.", record.build)))
     code = _said_code(said, cuda) or (binaries.bulk_code(files) if facts.get("reads_code", True) else ())
     if known.compiled:
         code = known.compiled.code

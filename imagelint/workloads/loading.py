@@ -1,5 +1,6 @@
 """How a framework finds its CUDA libraries: preloading by path, DT_NEEDED, and dlopen by name."""
 
+import posixpath
 from collections.abc import Iterable, Sequence
 
 from imagelint.image.elf import Elf
@@ -48,7 +49,10 @@ def preloads_of(image: Image, framework: Installed, sites: Sequence[str]) -> tup
     runtime = _sonames(["cudart"], framework)
     if facts.get("preloads_if_apart") and not wheel_copies(image, runtime, [framework.site]):
         sonames = [*_sonames(_EVERY_WHEEL, framework), "libnccl.so.2"] if wheel_copies(image, runtime, sites) else []
-    return wheel_copies(image, sonames, sites)
+    needed = _sonames((*facts.get("links", ()), *facts.get("opens", ())), framework)
+    # A preload may fail quietly, but a library that is needed fails again when its turn comes.
+    opens = wheel_copies(image, sonames, sites)
+    return tuple(each._replace(required=posixpath.basename(each.names[0]) in needed) for each in opens)
 
 
 def wheel_copies(image: Image, sonames: Iterable[str], sites: Sequence[str]) -> tuple[Open, ...]:

@@ -173,6 +173,18 @@ def test_a_predicted_binary_searches_the_wheels_that_the_real_one_does(version, 
     assert (resolution.error is None) == found
 
 
+def test_a_preloaded_library_that_the_framework_needs_is_required():
+    sketch = Sketch().wheel("jax-cuda12-plugin", "0.10.2").elf(f"{SITE}/nvidia/nccl/lib/libnccl.so.2")
+    jax = sketch.elf(f"{SITE}/nvidia/cusparse/lib/libcusparse.so.12").workloads()["jax"]
+    assert preloaded(jax) == ["libnccl.so.2", "libcusparse.so.12"]
+    assert [load.required for load in jax.loads[:2]] == [False, True]
+
+
+def test_a_name_that_fixes_the_cuda_needs_no_release():
+    cupy = Sketch().wheel("cupy-cuda115", "").workloads()["cupy"]
+    assert (cupy.doubt, cupy.cuda) == (None, (11, 5))
+
+
 def test_torch_finds_its_wheels_in_another_site():
     sketch = Sketch().wheel("torch", "2.5.1", site="/root/.local/lib/python3.11/site-packages")
     torch = sketch.elf(f"{SITE}/nvidia/cuda_runtime/lib/libcudart.so.12").workloads()["torch"]
