@@ -15,7 +15,7 @@ from imagelint.unknown import UNKNOWN
 
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # What is left of a reference when a variable in it has no value.
-_INCOMPLETE = re.compile(r"^$|^[-/:@.]|[/:@]$|[/:@][-/:@.]|\0")
+_INCOMPLETE = re.compile(r"^$|^[-/:@.]|[-/:@]$|[/:@][-/:@.]|\0")
 
 
 def start(reference: str, architecture: str, origin: Origin, options: BuildOptions, unset: list[str]) -> Stage:
@@ -28,7 +28,7 @@ def start(reference: str, architecture: str, origin: Origin, options: BuildOptio
         stage = _unseen(f"the base image's name is made from {hint}", architecture, origin)
     elif options.resolve_base and (image := options.resolve_base(reference)):
         stage = _from_image(_inherited(image, origin))
-    elif (image := catalogue.lookup(reference, architecture, origin)) and not (unset and reference.endswith("-")):
+    elif image := catalogue.lookup(reference, architecture, origin):
         stage = _from_image(image)
     else:
         stage = _unseen(f"the base image {reference} is not in the catalogue", architecture, origin)

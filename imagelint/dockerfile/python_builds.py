@@ -13,6 +13,7 @@ from imagelint.dockerfile.stage import COMPILED, Call, Stage
 from imagelint.image.model import CudaBuild, Remark
 from imagelint.image.nodes import File
 from imagelint.tables import table
+from imagelint.unknown import shown
 
 _ARCH_LIST = "TORCH_CUDA_ARCH_LIST"
 _PIP_VALUES = (
@@ -71,9 +72,11 @@ def _build(stage: Stage, call: Call, project: _Project, settings: str, outputs: 
         if call.certain and not stage.base_is_unseen and call.env.get(switches[0]) != "0":
             stage.remarks.append(Remark("built-without-gpu", project.name, call.origin, _cure(switches[0])))
         return
+    if facts and not facts.get("reads_arch_list"):
+        return
     arch_list = call.env.get(_ARCH_LIST, "")
-    is_extension = facts.get("reads_arch_list") or _EXTENSION.search(setup) or own_arch_list(stage, call)
-    if not is_extension and not facts and project.setup is None and arch_list and _is_users_own(stage):
+    is_extension = bool(facts) or _EXTENSION.search(setup) or own_arch_list(stage, call)
+    if not is_extension and project.setup is None and arch_list and _is_users_own(stage):
         stage.assumes.append(f"{project.name} compiles its CUDA code for {_ARCH_LIST}")
         is_extension = True
     if is_extension:
@@ -137,10 +140,8 @@ def _projects(stage: Stage, call: Call, words: Words) -> Iterator[_Project]:
     # An extra index or page of links may hold ready-made wheels of what the main index has only as source.
     may_find_wheels = words.has("-f", "--find-links", "--extra-index-url") or "PIP_FIND_LINKS" in call.env
     for requirement in requirements:
-        if repository := re.search(
-            r"git\+\S*?([\w.-]+?)(?:\.git)?/?(?:[@#][^/]*(?:/\S*)?)?$", _without_user(requirement)
-        ):
-            yield _Project(_normal(repository[1]), None)
+        if "git+" in requirement:
+            yield _Project(_normal(shown(_repository_name(requirement))), None)
         elif requirement.endswith((".whl", ".gz", ".zip")):
             continue
         elif re.match(r"[./]|[\w-]+/(?!/)", requirement) or (words.has("-e") and requirement.isidentifier()):
@@ -149,8 +150,10 @@ def _projects(stage: Stage, call: Call, words: Words) -> Iterator[_Project]:
             yield _Project(_normal(name[0]), None, is_source=False)
 
 
-def _without_user(url: str) -> str:
-    return re.sub(r"//[^/]*@", "//", url.partition(" #")[0].strip())
+def _repository_name(requirement: str) -> str:
+    """`b` in `git+https://user@host/a/b.git@some/branch#egg=c`."""
+    path = requirement.partition("//")[2].partition("/")[2]
+    return posixpath.basename(re.split(r"[@#\s]", path)[0].rstrip("/")).removesuffix(".git")
 
 
 def _local_project(stage: Stage, folder: str, call: Call) -> _Project:

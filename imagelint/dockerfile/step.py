@@ -18,6 +18,7 @@ from imagelint.image.origin import Origin
 from imagelint.shell.world import FAILURE, Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known
 
+_UNDECIDED = "under a condition that could not be decided"
 _LOADER_FILE = re.compile(r"/lib[^/]*(\.so[^/]*|\0)$|^/etc/ld\.so\.(conf|preload)")
 
 
@@ -72,9 +73,8 @@ class Step(World):
             return self.context.tree.exists(source) or None
         real = self.tree.real_path(path)
         is_listed = any(is_within(real, folder) for folder in self.stage.listed)
-        return (
-            False if is_listed and not any(is_within(real, gap.path) for gap in self.stage.gaps if gap.path) else None
-        )
+        is_hidden = any(is_within(real, gap.path) for gap in self.stage.gaps if gap.path)
+        return False if is_listed and not is_hidden else None
 
     def changed(self, path: str, certain: bool) -> None:
         url, self._piped_url = self._piped_url, None
@@ -85,8 +85,9 @@ class Step(World):
             downloads.download(self.stage, url, path, self.origin)
         elif not certain and _LOADER_FILE.search(path):
             # No error may rest on a change that may not happen.
-            reason = f"{path} is changed under a condition that could not be decided"
-            self.tree.put(path, File(self.origin, unknown=reason))
+            self.tree.put(path, File(self.origin, unknown=f"{path} is changed {_UNDECIDED}"))
+        elif not certain and not self.tree.find(path, follow=False):
+            self.stage.cannot_see(path, f"{path} is removed {_UNDECIDED}", self.origin)
         else:
             self._exports.note_file(path)
 

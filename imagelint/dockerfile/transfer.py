@@ -9,11 +9,15 @@ from imagelint.dockerfile.bases import restamped
 from imagelint.dockerfile.context import Context
 from imagelint.dockerfile.paths import is_within, moved
 from imagelint.dockerfile.stage import Stage
+from imagelint.errors import InputError
 from imagelint.image.model import Gap
 from imagelint.image.nodes import Directory, File, Node
 from imagelint.image.origin import Origin
 from imagelint.image.tree import FileTree, Found, TreeEditor
 from imagelint.unknown import UNKNOWN, is_known
+
+# Stages that each copy the one before twice would otherwise double without end.
+MAX_STAGE_COPY_ENTRIES = 200_000
 
 Supplier = Context | Stage
 _Fact = TypeVar("_Fact")
@@ -32,6 +36,7 @@ def transfer(supplier: Supplier, source: Found, stage: Stage, destination: str, 
         for folder in dict.fromkeys("/".join(path.split("/")[:depth]) for path in unlisted):
             stage.cannot_see(folder, f"{folder} holds too many files to list", origin)
         return
+    _check_size(source.node, origin)
     # What the user's own lines made still points at those lines.
     merge(stage.tree, destination, restamped(source.node, lambda old: old if old.is_users_line else origin))
     _carry_facts(supplier, source, stage, stage.tree.real_path(destination), origin)
@@ -80,6 +85,13 @@ def merge(tree: TreeEditor, destination: str, node: Node) -> None:
             pending += [(f"{path}/{name}", child) for name, child in node.entries.items()]
         else:
             tree.put(path, node)
+
+
+def _check_size(node: Node, origin: Origin) -> None:
+    entries = FileTree(node).walk() if isinstance(node, Directory) else ()
+    if sum(each.node.origin.is_users_line for each in entries) > MAX_STAGE_COPY_ENTRIES:
+        limit = f"more than {MAX_STAGE_COPY_ENTRIES:,} files that earlier steps made"
+        raise InputError(f"{origin.file}:{origin.line}: this copies {limit}; lint the built image instead")
 
 
 def _carry_facts(supplier: Stage, source: Found, stage: Stage, destination: str, origin: Origin) -> None:
@@ -146,4 +158,4 @@ def _suspect_cuda(supplier: Stage, name: str, stage: Stage, origin: Origin) -> N
 
 
 def _add(facts: list[_Fact], more: Iterable[_Fact]) -> None:
-    facts += [fact for fact in more if fact not in facts]
+    facts[:] = dict.fromkeys([*facts, *more])

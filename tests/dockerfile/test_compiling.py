@@ -43,7 +43,7 @@ def codes(image):
         ("RUN cmake -DGGML_CUDA=OFF . && make", None),
         ("ENV TORCH_CUDA_ARCH_LIST=7.0\nRUN pip install torch==2.5.1 && make", None),
         ("ENV TORCH_CUDA_ARCH_LIST=7.0\nCOPY plain .\nRUN pip install .", None),
-        ("ENV TORCH_CUDA_ARCH_LIST=7.0\nRUN pip install git+https://github.com/Dao-AILab/flash-attention", None),
+        ("RUN TORCH_CUDA_ARCH_LIST=7.0 pip install git+https://github.com/Dao-AILab/flash-attention", None),
     ],
 )  # fmt: skip
 def test_the_architectures_that_a_step_compiles_for(tmp_path, step, expected):

@@ -1,6 +1,6 @@
 import pytest
 
-from imagelint.dockerfile import context, predict
+from imagelint.dockerfile import context, predict, transfer
 from imagelint.errors import InputError
 from tests.support.dockerfiles import gaps, predicted, write_files
 from tests.support.elf import driver
@@ -170,3 +170,10 @@ def test_a_given_context_is_no_assumption_and_must_exist(tmp_path):
 def test_what_a_cuda_stage_builds_may_use_cuda(tmp_path, builder, source, is_suspect):
     text = f"FROM {builder}\nWORKDIR /src\nRUN make\nFROM scratch\nCOPY --from=0 {source} /app"
     assert bool(gaps(predicted(tmp_path, text), "step")) == is_suspect
+
+
+def test_stages_that_double_a_tree_stop_at_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(transfer, "MAX_STAGE_COPY_ENTRIES", 100)
+    stages = "".join(f"FROM scratch\nCOPY --from={n} / /a\nCOPY --from={n} / /b\n" for n in range(9))
+    with pytest.raises(InputError, match="more than 100 files"):
+        predicted(tmp_path, f"FROM scratch\nWORKDIR /x\n{stages}")

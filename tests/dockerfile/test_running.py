@@ -94,6 +94,7 @@ def test_a_download_is_an_unknown_file(tmp_path, command, path):
         ("tar czf a.tgz /opt", []),
         ("unzip -q a.zip -d b", ["/w/b"]),
         ("./configure --prefix=/opt/mpi && make -j 4 install", ["/w", "/opt/mpi"]),
+        ("if [ -d /maybe ]; then rm -r /etc/apt; fi", ["/etc/apt"]),
         ("cp -r /unseen/lib /opt/lib", ["/opt/lib"]),
     ],
 )
