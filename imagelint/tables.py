@@ -3,11 +3,11 @@
 import os
 import tomllib
 from functools import cache
+from importlib import import_module
 from typing import Any
 
-from imagelint import rulebook
-
-RULEBOOK = os.path.dirname(rulebook.__file__)
+# rules/ ships as this package. Only the installer knows that, so type checkers cannot follow a plain import.
+RULEBOOK = import_module("imagelint.rulebook").__path__[0]
 
 
 @cache
