@@ -19,7 +19,7 @@ MATRIX = (
     *(f"--runs-on={host}" for host in ("toolkit", "gke")),
 )
 IMAGES = {"cublas": "1 GB", "torch": "5 GB"}
-QUICK_RUNS = 11
+QUICK_RUNS = 9
 DOCKERFILE = """\
 ARG CUDA={cuda}
 FROM nvidia/cuda:${{CUDA}}-{flavour}-ubuntu22.04
@@ -115,9 +115,10 @@ def from_registry(bench: Bench) -> Iterator[Row]:
 
 
 def from_daemon(bench: Bench) -> Iterator[Row]:
-    with servers.podman(bench.image("files", "plain.tar")) as server, tempfile.TemporaryDirectory() as cache:
+    archive, tag = bench.image("files", "plain.tar"), "localhost/files:latest"
+    with servers.podman(bench.scratch / "podman", archive, tag) as server, tempfile.TemporaryDirectory() as cache:
         env = {"IMAGELINT_CACHE_DIR": cache, "DOCKER_HOST": server.address}
-        lint = imagelint("docker-daemon:localhost/files:latest", *TARGET, env=env)
+        lint = imagelint(f"docker-daemon:{tag}", *TARGET, env=env)
         yield _again(bench, "podman", lint, partial(server.requests, "/get"), "`save`")
 
 

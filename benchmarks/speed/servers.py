@@ -55,13 +55,14 @@ def registry(layouts: dict[str, Path]) -> Iterator[Server]:
 
 
 @contextmanager
-def podman(archive: Path) -> Iterator[Server]:
+def podman(store: Path, archive: Path, tag: str) -> Iterator[Server]:
+    """The store is kept for the next run, because loading so many files is slow."""
     with tempfile.TemporaryDirectory() as folder:
-        store = ["--root", f"{folder}/root", "--runroot", f"{folder}/run", "--storage-driver", "vfs"]
-        command = ["podman", *store, "--cgroup-manager", "cgroupfs", "--events-backend", "none"]
-        subprocess.run([*command, "load", "--quiet", "--input", archive], check=True, capture_output=True)
+        places = ["--root", store / "root", "--runroot", store / "run", "--storage-driver", "vfs"]
+        command = ["podman", *places, "--cgroup-manager", "cgroupfs", "--events-backend", "none"]
+        if subprocess.run([*command, "image", "exists", tag]).returncode:
+            subprocess.run([*command, "load", "--quiet", "--input", archive], check=True, stdout=subprocess.DEVNULL)
         path, log = f"{folder}/podman.sock", Path(folder, "log")
-        with _serving(
-            [*command, "--log-level", "info", "system", "service", "--time", "0", f"unix://{path}"], path, log
-        ):
+        service = [*command, "--log-level", "info", "system", "service", "--time", "0", f"unix://{path}"]
+        with _serving(service, path, log):
             yield Server(f"unix://{path}", log)

@@ -24,6 +24,11 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16}\.tmp)?")
 # A half-written entry this old was left by a run that was killed.
 _ABANDONED_SECONDS = 3600
 _SALT_BYTES = 16
+_READER_MODULES = {
+    "image": "elf|nodes|plain",
+    "sources": "assemble|blobs|cache|config|history|indexer|layer|limits|tar",
+    "sources/content": ".*",
+}
 
 
 def folder(cache_dir: str | None = None) -> str:
@@ -141,10 +146,10 @@ def _mask(data: bytes, key: str, salt: bytes) -> bytes:
 def _reader_version() -> bytes:
     """A hash of the code that works out and stores the facts, so that no other version's entry is ever used."""
     version = hashlib.sha256()
-    here = os.path.dirname(__file__)
-    for package in (here, os.path.join(here, "content"), os.path.join(here, os.pardir, "image")):
-        for name in sorted(os.listdir(package)):
-            if name.endswith((".py", ".pyc")):
-                with open(os.path.join(package, name), "rb") as file:
+    package = os.path.dirname(os.path.dirname(__file__))
+    for subpackage, modules in _READER_MODULES.items():
+        for name in sorted(os.listdir(os.path.join(package, subpackage))):
+            if re.fullmatch(rf"({modules})\.pyc?", name):
+                with open(os.path.join(package, subpackage, name), "rb") as file:
                     version.update(file.read())
     return version.digest()
