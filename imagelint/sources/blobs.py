@@ -115,6 +115,8 @@ def seek_layer(path: str, start: int, size: int, meter: Meter) -> Layer | None:
 
 def cached_layer(cache: Cache, digest: str | None, *, with_diff_id: bool = False) -> Layer | None:
     data = cache.load(f"layer {digest}") if digest else None
+    if data is None:
+        return None
     try:
         layer = load_layer(data)
     except (TypeError, ValueError, LookupError):
