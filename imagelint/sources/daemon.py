@@ -17,7 +17,7 @@ from imagelint.sources.assemble import recall
 from imagelint.sources.credentials import docker_config_folder
 from imagelint.sources.daemon_hosts import Endpoint, endpoints
 from imagelint.sources.limits import MIB
-from imagelint.sources.manifests import DEFAULT_PLATFORM, make_platform, parse_platform, suits
+from imagelint.sources.manifests import DEFAULT_PLATFORM, Platform, make_platform, parse_platform, suits
 from imagelint.sources.network import NETWORK_ERRORS, describe, root_cause
 from imagelint.sources.options import ReadOptions
 from imagelint.sources.reference import parse_reference
@@ -64,6 +64,10 @@ def _connect(endpoint: Endpoint) -> docker.APIClient:
         raise InputError(f"the daemon at {endpoint} cannot be used: {error}") from None
 
 
+def _platform_of(facts: dict[str, Any]) -> Platform:
+    return make_platform(*(str(facts.get(key) or "") for key in ("Os", "Architecture", "Variant")))
+
+
 class _Daemon:
     """The SDK makes the connection. Its own calls know no platform, and would wait forever for a `save` that hangs."""
 
@@ -84,16 +88,18 @@ class _Daemon:
     def _inspect(self, name: str, platform: str | None) -> tuple[dict[str, Any], dict[str, str]]:
         """What the daemon knows of the image, and the query that picks the same platform again."""
         wanted = parse_platform(platform or DEFAULT_PLATFORM)
-        queries: list[dict[str, str]] = [{}]
-        if parse_version(self._client.api_version) >= _API_WITH_PLATFORMS:
-            queries.insert(0, {"platform": json.dumps(wanted._asdict())})
-        for query in queries:
-            if facts := self._facts(name, query):
-                held = make_platform(*(str(facts.get(key) or "") for key in ("Os", "Architecture", "Variant")))
-                if suits(held, wanted):
-                    return facts, query
-        if not facts:
+        facts = self._facts(name, {})
+        if facts is None:
             raise Absent(f"the daemon at {self._address} has no such image", "build or pull it")
+        held = _platform_of(facts)
+        if suits(held, wanted):
+            return facts, {}
+        if parse_version(self._client.api_version) >= _API_WITH_PLATFORMS:
+            query = {"platform": json.dumps(wanted._asdict())}
+            other = self._facts(name, query)
+            if other and suits(_platform_of(other), wanted):
+                # `save` needs the ID of the whole image, and this answer may give that of the one platform.
+                return {**other, "Id": facts["Id"]}, query
         if platform is not None:
             raise Absent(f"the daemon at {self._address} has it only for {held}", f"build or pull it for {wanted}")
         return facts, {}

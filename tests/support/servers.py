@@ -160,6 +160,10 @@ class FakeDaemon(Server):
         for image in self.images:
             image_id = digest_of(self.images[0].config())
             if name in (image.tag, image_id) and wanted in (None, image.architecture):
-                facts = {"Id": image_id, "Os": image.os, "Architecture": image.architecture}
+                facts = {
+                    "Id": digest_of(image.config()) if wanted else image_id,
+                    "Os": image.os,
+                    "Architecture": image.architecture,
+                }
                 return Answer(body=json_bytes(facts) if action == "json" else layer(image.archive_files()))
         return Answer(404, json_bytes({"message": f"No such image: {name}"}))
