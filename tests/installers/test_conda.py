@@ -38,7 +38,8 @@ def test_specs(text, spec):
     ("base", "step", "version", "build"),
     [
         (MINICONDA, "conda install pytorch pytorch-cuda=12.1 -c pytorch -c nvidia", "2.5.1", "cuda12.1"),
-        (MINICONDA, "conda install pytorch cudatoolkit=11.3 -c pytorch", "1.12.1", "cuda11.3"),
+        (MINICONDA, "conda install pytorch=1.12 cudatoolkit=11.3 -c pytorch", "1.12.1", "cuda11.3"),
+        (MINICONDA, "conda install pytorch pytorch-cuda=11.7 -c pytorch -c nvidia", "2.5.1", "cpu"),
         (MINICONDA, "conda install pytorch=2.1.0 cudatoolkit=11.8 -c pytorch", "2.1.0", "cpu"),
         (MINICONDA, "conda install pytorch=2.1.0 cpuonly -c pytorch", "2.1.0", "cpu"),
         (MINIFORGE, "mamba install pytorch=2.5.1", "2.5.1", "cpu"),

@@ -46,6 +46,14 @@ def test_which_torch(step, torch):
     assert versions(built(PYTHON, step)).get("torch") == torch
 
 
+@pytest.mark.parametrize(
+    ("name", "page"), [("mmcv", "mmcv/dist/cu118/torch2.1/index.html"), ("torch-scatter", "whl/torch-2.1.0+cu118.html")]
+)
+def test_another_projects_index_labels_its_own_packages(name, page):
+    found = versions(built(PYTHON, f"pip install torch==2.1.0 {name}==2.1.0 -f https://h.example/{page}"))
+    assert (found["torch"], found[name]) == ("2.1.0+cu121", "2.1.0+cu118")
+
+
 def test_an_open_requirement_takes_the_newest_and_floats():
     image = built("python:3.13", "pip install torch")
     assert versions(image)["torch"].startswith(dotted(wheel_index.newest("torch")))
@@ -182,7 +190,7 @@ def test_an_undecided_install_unsettles_what_it_would_replace():
     [("corp/base", "pip install timm"), (PYTHON, "pip install torch==2.1.2 -i $(cat /unseen)")],
 )
 def test_a_release_that_cannot_be_told_is_not_guessed(base, step):
-    assert versions(built(base, step))["torch"] == ""
+    assert versions(built(base, step))["torch"] == "~"
 
 
 def test_a_release_past_the_tables_is_taken_as_written():

@@ -52,6 +52,10 @@ def test_steps_that_bring_no_driver(step):
     assert gap_kinds(image) == set()
 
 
+def test_pacman_brings_the_newest_driver():
+    assert cached(built("archlinux", "pacman -Syu --noconfirm nvidia-utils"), "libcuda.so.1")
+
+
 def test_an_install_runs_ldconfig():
     image = built(CUDA, "apt-get install -y libcudnn8")
     assert cached(image, "libcudnn_ops_infer.so.8") == f"{LIBRARIES}/libcudnn_ops_infer.so.8.9.7"

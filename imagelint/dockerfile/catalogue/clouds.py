@@ -12,6 +12,7 @@ from imagelint.dockerfile.installers.distribution import Distribution
 from imagelint.dockerfile.installers.interpreters import Python
 from imagelint.dockerfile.installers.torch_builds import label_of
 from imagelint.tables import table
+from imagelint.unknown import UNKNOWN
 from imagelint.versions import Version, dotted, parse_version
 from imagelint.workloads.facts import cuda_in, default_cuda, index_variants
 
@@ -68,6 +69,7 @@ def aws(name: Name, framework: str) -> Recipe | None:
     _add_framework(recipe, python, {"pytorch": "torch", "base": ""}.get(framework, framework), release, cuda)
     if cuda:
         recipe.lay({_AWS_ENTRYPOINT: layout.text(_AWS_START_UP, executable=True)})
+        recipe.set(**({"TORCH_CUDA_ARCH_LIST": UNKNOWN} if framework == "pytorch" else {}))
         recipe.start_with([_AWS_ENTRYPOINT], ["/bin/bash"])
     return recipe
 

@@ -11,6 +11,7 @@ from imagelint.dockerfile.stage import Call, Stage
 # A program's name -> the module and function that follow it. Each is imported only once a Dockerfile needs it.
 _INSTALLERS = {
     r"apt|apt-get|apt-mark|aptitude|apt-fast|dnf|yum|microdnf|tdnf|zypper|apk": "system.run_manager",
+    r"pacman": "system.run_pacman",
     r"dpkg|rpm": "system.run_archive_tool",
     r"(update-)?alternatives": "system.run_alternatives",
     r"pip[\d.]*": "python.run_pip",

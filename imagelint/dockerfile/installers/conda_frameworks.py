@@ -84,7 +84,10 @@ def _from_pytorch_channel(solve: Solve, spec: Spec) -> Record | None:
     for release in admitted:
         is_selected = has_selector or facts_of("torch", parse_version(release.version)).get("self_contained")
         if is_selected and torch_builds.is_built("torch", release, label):
-            return Record("conda", "pytorch", release.version, build)
+            if spec.bounds or release is admitted[0]:
+                return Record("conda", "pytorch", release.version, build)
+            # Left open, the solver mostly prefers the newest release, even as a CPU build, to an older one that fits.
+            return Record("conda", "pytorch", admitted[0].version, "cpu", floating=True)
     can_only_be_cpu = admitted and not has_selector and not {"nvidia", "conda-forge"} & {*solve.channels}
     return Record("conda", "pytorch", admitted[0].version, "cpu") if can_only_be_cpu else None
 

@@ -18,7 +18,7 @@ class Distribution(NamedTuple):
 
     @property
     def family(self) -> str:
-        """ "debian", "rpm", "alpine", or empty."""
+        """Its kind of packages: debian, rpm, arch or alpine. Empty if it is not known."""
         family: str = table("distributions").get(self.name, {}).get("family", "")
         return family
 

@@ -1,5 +1,6 @@
 """The releases of a package that an order's indexes offer, best first."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -124,8 +125,9 @@ def _labels(name: str, wants: Sequence[Want], order: Order) -> list[str | None] 
     """The builds to choose among, with None for the default one. None itself where the indexes cannot be told."""
     own = next((want.label for want in wants if want.label), None)
     if name not in _torch_family():
-        project = next((each for each in table("python-packages")["own_indexes"] if name.startswith(each)), None)
-        return [*(filter(None, (own, *order.labels(project))) if project and name != "onnxruntime" else ()), None]
+        projects = table("python-packages")["own_indexes"].items()
+        project = next((each for each, packages in projects if re.fullmatch(packages, name)), None)
+        return [*(filter(None, (own, *order.labels(project))) if project else ()), None]
     if own:
         return [own]
     # The page that lists every build leaves the choice to the spelling of their labels.

@@ -62,7 +62,9 @@ class _Resolver:
         state = self._search(start)
         if state is None:
             return None
-        floating = self._floating(state)
+        untold = {name for name, offer in state.chosen.items() if not offer.version and wheel_index.releases(name)}
+        # No error may rest on a release that could not be told.
+        floating = self._floating(state) | {name for name in untold if not state.chosen[name].is_kept}
         return {
             name: Pick(offer, name in floating, self._required(state, offer)) for name, offer in state.chosen.items()
         }

@@ -153,7 +153,9 @@ def unsettle(stage: Stage, site: str, names: list[str]) -> None:
 
 def _remark_on_floating(stage: Stage, order: Order, picks: Mapping[str, Pick]) -> None:
     moving = [name for name in table("python-packages")["moving"] if name in picks]
-    moving = [name for name in moving if picks[name].floating and not picks[name].offer.is_kept]
+    moving = [
+        name for name in moving if (pick := picks[name]).floating and pick.offer.version and not pick.offer.is_kept
+    ]
     has_own_index = order.labels() or any(want.label for want in order.wants)
     for name in moving:
         follows = any(name in picks[other].requires for other in moving)

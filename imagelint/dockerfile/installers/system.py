@@ -1,4 +1,4 @@
-"""The commands of apt, dpkg, dnf, yum, rpm, zypper and apk."""
+"""The commands of apt, dpkg, dnf, yum, rpm, zypper, pacman and apk."""
 
 import posixpath
 import re
@@ -41,6 +41,18 @@ def run_manager(stage: Stage, call: Call) -> bool:
         _install(stage, call, [name for name in names if not name.endswith("-")], upgrade=not words.has("--no-upgrade"))
     elif verb in _REMOVE:
         _remove(stage, call, names)
+    return True
+
+
+def run_pacman(stage: Stage, call: Call) -> bool:
+    words = split_words(call.argv[1:])
+    if words.has("-R", "--remove"):
+        _remove(stage, call, list(words.operands))
+    elif {"cuda", "cudnn"} & {*words.operands} or any(word.endswith("-cuda") for word in words.operands):
+        # Arch packages these in a way of its own.
+        return False
+    elif words.has("-S", "--sync"):
+        _install(stage, call, list(words.operands), upgrade=True)
     return True
 
 
