@@ -14,6 +14,7 @@ from imagelint.sources.options import ReadOptions
 from imagelint.target import Target
 
 Path = str | os.PathLike[str]
+Names = str | Iterable[str] | None
 
 
 def lint(
@@ -21,6 +22,10 @@ def lint(
     target: Target | Iterable[Target] | None = None,
     launch: Launch | None = None,
     *,
+    driver: Names = None,
+    gpu: Names = None,
+    runs_on: Names = None,
+    toolkit_version: str | None = None,
     workload: str | None = None,
     context: Path | None = None,
     build_args: Mapping[str, str] | None = None,
@@ -41,28 +46,48 @@ def lint(
 ) -> Report:
     """Lint Dockerfiles, launch specs, folders and images, as `imagelint check` does. The keywords are its flags.
 
-    With no `target`, the configuration's are used. An input that cannot be read is listed in `Report.errors`;
-    a wrong argument or configuration raises UsageError.
+    With no `target`, the configuration's are used, and `driver`, `gpu` and `runs_on` override that field of each.
+    An input that cannot be read is listed in `Report.errors`; a wrong argument or configuration raises UsageError.
     """
     names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     targets = (target,) if isinstance(target, Target) else tuple(target or ())
     if not all(isinstance(each, Target) for each in targets):
         raise UsageError(f"target must be a Target or several, as in Target(driver='535'), not {target!r}")
+    hosts = Hosts(_names(driver), _names(gpu), _names(runs_on), toolkit_version)
+    if targets and hosts != Hosts():
+        raise UsageError("give either a target, or driver, gpu, runs_on and toolkit_version")
+    arguments = _variables("build_args", build_args or {})
     source = ReadOptions(platform, offline, no_cache, verify, plain_http=plain_http, ca_file=_text(ca_file))
     options = Options(
-        Hosts(exact=targets),
+        hosts._replace(exact=targets),
         Launching(_checked(launch or Launch()), workload),
-        Reading(_text(context), build_args or {}, stage, resolve_base, _text(dockerfile), image, _text(config), source),
+        Reading(_text(context), arguments, stage, resolve_base, _text(dockerfile), image, _text(config), source),
         Policy(None if select is None else _rules(select), _rules(ignore), _text(baseline)),
     )
     return lint_inputs([os.fspath(name) for name in names], options).report
 
 
 def _checked(launch: Launch) -> Launch:
+    if not isinstance(launch, Launch):
+        raise UsageError(f"launch must be a Launch, as in Launch(command=('python', 'train.py')), not {launch!r}")
     if isinstance(launch.command, str) or isinstance(launch.args, str):
         raise UsageError("a Launch's command and args are sequences of words, as in ('python', 'train.py')")
     command, args = (None if each is None else tuple(each) for each in (launch.command, launch.args))
-    return replace(launch, command=command, args=args, mounts=tuple(launch.mounts))
+    return replace(launch, command=command, args=args, env=_variables("env", launch.env), mounts=tuple(launch.mounts))
+
+
+def _variables(field: str, values: Mapping[str, str]) -> dict[str, str]:
+    for name, value in values.items():
+        if not isinstance(value, str):
+            raise UsageError(f"{name} in {field} must be a string")
+    return dict(values)
+
+
+def _names(given: Names) -> tuple[str, ...]:
+    """Target checks each of them."""
+    if given is None:
+        return ()
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
 def _text(path: Path | None) -> str | None:

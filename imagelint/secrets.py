@@ -1,7 +1,10 @@
 """Takes secrets out of instructions and messages: ENV, history and launch specs often hold some."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from imagelint.tables import is_rulebook_word
 
 HIDDEN = "***"
 # A shorter value, such as USE_AUTH=true, is no secret, and hiding it everywhere would garble a report.
@@ -36,33 +39,64 @@ _CREDENTIALS = (
 )
 
 
-def secret_values(variables: Iterable[tuple[str, str]]) -> frozenset[str]:
+class Secret(NamedTuple):
+    value: str
+    shown_as: str = HIDDEN
+
+
+Secrets = frozenset[Secret]
+
+
+def secret_values(variables: Iterable[tuple[str, str]]) -> Secrets:
     """The values of the variables whose names say that they are secret. A path only says where a secret lies."""
     return frozenset(
-        value
+        Secret(value)
         for name, value in variables
         if len(value) >= MIN_SECRET_LENGTH and not value.startswith("/") and re.search(_SECRET_NAME, name)
     )
 
 
-def token_like(values: Iterable[str]) -> frozenset[str]:
+def token_like(values: Iterable[str]) -> Secrets:
     """Long runs of letters and digits. Versions, names and paths, which a report has to show, are not."""
     return frozenset(
-        each
+        Secret(each)
         for each in values
         if re.search(r"(?i)(?<![a-z\d])(?=[a-z]*\d)[a-z\d]{16}", each) and "@sha256:" not in each
     )
 
 
-def without_credentials(text: str, secrets: Collection[str] = ()) -> str:
+def given_arguments(arguments: Mapping[str, str]) -> Secrets:
+    """The values given to a build, to be shown by name. Those such as 12.4.1-runtime are what a report is about."""
+    return frozenset(Secret(value, f"${{{name}}}") for name, value in arguments.items() if not _is_common(value))
+
+
+def _is_common(value: str) -> bool:
+    """Whether it is made of small numbers and the rule book's own words: to hide those would garble a report."""
+    parts = [re.fullmatch(r"([a-z]*)[0-9]{0,4}[a-z]?", part) for part in re.findall(r"[^\W_]+", value.lower())]
+    return all(part and (len(part[1]) < 3 or is_rulebook_word(part[1])) for part in parts)
+
+
+def without_credentials(text: str, secrets: Collection[Secret] = ()) -> str:
     """`text` without `secrets`, and without what is evidently a password or a token, as in a URL."""
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, HIDDEN)
+    # Sorted, so that a value with two names always gets the same one.
+    if masks := dict(sorted(each for each in secrets if each.value in text)):
+        text = re.sub("|".join(map(_pattern_of, sorted(masks, key=len, reverse=True))), lambda at: masks[at[0]], text)
     lowered = text.lower()
     for marks, pattern in _CREDENTIALS:
         if any(mark in lowered for mark in marks):
             text = re.sub(pattern, rf"\g<1>{HIDDEN}", text)
     return text
+
+
+def holds_secret(line: str) -> bool:
+    """Whether a line of a Dockerfile evidently does."""
+    settings = re.findall(rf"({_NAME})=(?!\$)({_WORD})", line) + re.findall(rf"(?i)\bENV\s+({_NAME})\s+(\S+)", line)
+    return without_credentials(line, secret_values(settings)) != line
+
+
+def _pattern_of(value: str) -> str:
+    """A short value is looked for only as a word of its own."""
+    return re.escape(value) if len(value) >= MIN_SECRET_LENGTH else rf"(?<![^\W_]){re.escape(value)}(?![^\W_])"
 
 
 def without_values(instruction: str, shown: Collection[str] = ()) -> str:

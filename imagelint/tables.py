@@ -1,6 +1,7 @@
 """Reads the version tables of the rule book."""
 
 import os
+import re
 import tomllib
 from functools import cache
 from importlib import import_module
@@ -15,3 +16,20 @@ def table(name: str) -> dict[str, Any]:
     """`rules/data/<name>.toml`, parsed on first use. It is shared: callers must not change it."""
     with open(os.path.join(RULEBOOK, "data", f"{name}.toml"), "rb") as file:
         return tomllib.load(file)
+
+
+@cache
+def is_rulebook_word(word: str) -> bool:
+    """Whether a page or a table uses `word`, which is in lower case."""
+    return word in _all_text() and re.search(rf"{word}(?![a-z])(?<![a-z]{word})", _all_text()) is not None
+
+
+@cache
+def _all_text() -> str:
+    texts = []
+    for folder, _, names in os.walk(RULEBOOK):
+        for name in names:
+            if name.endswith((".md", ".toml")):
+                with open(os.path.join(folder, name), encoding="utf-8") as file:
+                    texts.append(file.read().lower())
+    return "\n".join(texts)

@@ -16,6 +16,7 @@ from imagelint.project.failures import described
 COMMANDS = ("check", "inspect", "why", "matrix", "diagnose", "explain", "init", "cache")
 CANNOT_RUN = 2
 
+_ALIASES = {"lint": "check"}
 _OWN_FLAGS = ("--help", "-h", "--version", "-V", "--install-completion", "--show-completion")
 _STYLE: dict[str, Any] = {
     "rich_markup_mode": None,
@@ -36,9 +37,22 @@ class _Commands(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if args[:1] == ["help"]:
             args = [*args[1:2], "--help"]
-        if args and args[0] not in (*COMMANDS, *_OWN_FLAGS):
-            args = ["check", *args]
+        if args and args[0] not in _OWN_FLAGS:
+            at = self._first_operand(ctx, args)
+            name = next((_ALIASES.get(each, each) for each in args[at : at + 1]), "")
+            args = [name, *args[:at], *args[at + 1 :]] if name in COMMANDS else ["check", *args]
         return super().parse_args(ctx, args)
+
+    def _first_operand(self, ctx: Any, args: list[str]) -> int:
+        """Options may come before the command, which must not then be taken for an image's name."""
+        if not args[0].startswith("-"):
+            return 0
+        options = (each for each in self.get_command(ctx, "check").params if not getattr(each, "is_flag", True))
+        with_value = {"--from", "--to", *(name for each in options for name in each.opts)}
+        at = 0
+        while at < len(args) and args[at].startswith("-") and args[at] not in ("-", "--"):
+            at += 2 if args[at] in with_value else 1
+        return at
 
 
 def _load(name: str) -> Any:

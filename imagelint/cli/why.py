@@ -1,5 +1,6 @@
 """`imagelint why`."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from imagelint import checks
 from imagelint.cli import flags
 from imagelint.cli.output import Outputs, output_flags
+from imagelint.errors import UsageError
 from imagelint.project.linting import secrets_of, targets_of
 from imagelint.project.options import Hosts, Launching, Reading
 from imagelint.project.planning import only_subject
@@ -39,6 +41,8 @@ def why(
       imagelint why libcuda.so.1 my-image:tag --driver 535 --runs-on gke
       imagelint why cudnn Dockerfile --workload torch
     """
+    if re.fullmatch(r"lib[\w+-]+\.so[.\d]*", name):
+        raise UsageError(f"the library comes first: imagelint why {name} {library}")
     outputs.protect([name])
     options = flags.make_options(hosts, launch, reading)
     subject = only_subject(name, options)

@@ -31,6 +31,7 @@ _SETTERS = {
     "WORKDIR": settings.set_workdir,
 }
 _ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
+_DOCKER_ARCHITECTURES = ("amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64", "mips64le")
 _DEFAULTS = BuildOptions()
 
 
@@ -79,6 +80,7 @@ class _Build:
         # A step that needs a GPU stops the build in whichever stage it stands.
         blockers = [remark for each in self.stages.values() for remark in each.remarks if remark.kind == "needs-gpu"]
         builds = required_builds(stage)
+        scopes = (self.globals, *(each.variables for each in self.stages.values()))
         if self.uses_context and self.options.context is None:
             stage.assumes.append(f"the build context is {_shown_folder(self.context.folder)}")
         return Image(
@@ -90,6 +92,7 @@ class _Build:
             remarks=tuple(dict.fromkeys(blockers + stage.remarks)),
             builds=builds,
             assumes=tuple(dict.fromkeys(stage.assumes)),
+            build_variables=tuple({pair for each in scopes for pair in each.items()}),
         )
 
     @cached_property
@@ -205,7 +208,7 @@ def _platform_parts(platform: str) -> tuple[str, str, str]:
 def _platform_arguments(options: BuildOptions) -> dict[str, str]:
     """The arguments that every build has. The machine that builds is taken to be of the target's kind."""
     system, architecture, variant = parts = _platform_parts(options.platform)
-    if not system.isalnum() or not architecture.isalnum():
+    if not system.isalnum() or architecture not in _DOCKER_ARCHITECTURES:
         raise UsageError(f"{options.platform} is not a platform; write one such as linux/amd64 or linux/arm64")
     values = {"PLATFORM": "/".join(filter(None, parts)), "OS": system, "ARCH": architecture, "VARIANT": variant}
     arguments = {side + name: value for side in ("BUILD", "TARGET") for name, value in values.items()}

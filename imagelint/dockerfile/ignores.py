@@ -7,6 +7,8 @@ from imagelint.dockerfile.syntax import parse, physical_lines
 from imagelint.errors import InputError
 
 _COMMENT = re.compile(r"\s*#\s*imagelint\s*(?::|(?=\signore))\s*(.*)", re.IGNORECASE)
+# Only a shell takes this for a comment: in most instructions it would be more arguments.
+_TRAILING = re.compile(r"""^[^#]*\s#\s*imagelint\s*:\s*(ignore\s*\[[^"']*)$""", re.IGNORECASE)
 _IGNORE = re.compile(r"ignore(-file)?\s*\[([^\]]*)\][\s:-]*(.*)", re.IGNORECASE)
 
 
@@ -26,13 +28,19 @@ class Ignore(NamedTuple):
 
 
 def read_ignores(text: str, name: str = "Dockerfile") -> tuple[Ignore, ...]:
-    """A comment is for the instruction that it stands above or inside. Raises InputError on a malformed one."""
+    """A comment is for the instruction that it stands above or inside, or ends a line of.
+
+    One in the file's header, with a blank line below, is for the whole file. Raises InputError on a malformed one.
+    """
     if "imagelint" not in text.lower():
         return ()
     spans = [(each.origin.line or 0, each.origin.last_line or 0) for each in parse(text, name)]
     ignores = []
-    for number, line in enumerate(physical_lines(text), 1):
-        comment = _COMMENT.fullmatch(line)
+    lines = list(physical_lines(text))
+    header = lines[: spans[0][0] - 1] if spans else []
+    header_end = max((number for number, line in enumerate(header, 1) if not line.strip()), default=0)
+    for number, line in enumerate(lines, 1):
+        comment = _COMMENT.fullmatch(line) or _TRAILING.search(line)
         if not comment:
             continue
         ignore = _IGNORE.fullmatch(comment[1])
@@ -41,6 +49,7 @@ def read_ignores(text: str, name: str = "Dockerfile") -> tuple[Ignore, ...]:
             forms = "`# imagelint: ignore[rule, ...]` or `# imagelint: ignore-file[rule, ...]`"
             raise InputError(f"{name}:{number}: this comment is not understood; write {forms}")
         # After the last instruction a comment covers nothing, and so is reported as unused.
-        span = (None, None) if ignore[1] else next((span for span in spans if span[1] >= number), (number, number))
+        below = next((span for span in spans if span[1] >= number), (number, number))
+        span = (None, None) if ignore[1] or number < header_end else below
         ignores.append(Ignore(rules, ignore[3].strip(), number, *span))
     return tuple(ignores)

@@ -127,6 +127,8 @@ class Image:
     builds: tuple[CudaBuild, ...] = ()
     # What a prediction took for granted, each a clause such as "the index serves torch 2.6.0 as its newest".
     assumes: tuple[str, ...] = ()
+    # The name and value of each ARG and ENV of every stage of a Dockerfile, so that a report can hide the secret ones.
+    build_variables: tuple[tuple[str, str], ...] = ()
 
     @property
     def machine(self) -> str:

@@ -11,9 +11,11 @@ from imagelint.project.files import is_within, near_path, read_bytes, repository
 from imagelint.project.linting import Judged, judge_inputs
 from imagelint.project.options import Options
 from imagelint.results import Unreadable
+from imagelint.secrets import holds_secret
 from imagelint.sources.sniff import is_image_path
 
 MAX_ROUNDS = 8
+_CONTEXT_LINES = 3
 
 
 class Edit(NamedTuple):
@@ -22,10 +24,13 @@ class Edit(NamedTuple):
     new: bytes
 
     def diff(self) -> bytes:
-        """A patch that applies to the file byte for byte."""
+        """A patch that applies to the file byte for byte. Its context stops short of a line that holds a secret."""
         name = os.fsencode(near_path(self.path).replace(os.sep, "/"))
         old, new = self.old.splitlines(keepends=True), self.new.splitlines(keepends=True)
-        lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
+        for context in range(_CONTEXT_LINES, -1, -1):
+            lines = list(difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name, n=context))
+            if not any(line.startswith(b" ") and holds_secret(decode(line)) for line in lines):
+                break
         return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
 
     def apply(self) -> None:

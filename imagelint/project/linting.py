@@ -19,7 +19,7 @@ from imagelint.project.targets import choose_targets, sort_out
 from imagelint.report import safe
 from imagelint.report.wording import counted
 from imagelint.results import Doubt, Report, Result, Unreadable
-from imagelint.secrets import secret_values, token_like
+from imagelint.secrets import Secrets, given_arguments, secret_values, token_like
 from imagelint.target import Target
 
 # Gives the targets of one subject.
@@ -106,11 +106,14 @@ def _made_safe(judged: Judged) -> list[Result]:
     return [safe.result(result, secrets) for result in judged.results]
 
 
-def secrets_of(subject: Subject) -> frozenset[str]:
-    env = subject.image.config.env if subject.load else {}
+def secrets_of(subject: Subject) -> Secrets:
+    held = (*subject.image.config.env.items(), *subject.image.build_variables) if subject.load else ()
+    return secret_values([*held, *subject.launch.env.items()]) | _given_secrets(subject)
+
+
+def _given_secrets(subject: Subject) -> Secrets:
     arguments = subject.entry.build_args
-    named = secret_values([*env.items(), *subject.launch.env.items(), *arguments.items()])
-    return named | token_like(arguments.values())
+    return secret_values(arguments.items()) | token_like(arguments.values()) | given_arguments(arguments)
 
 
 def _try(subject: Subject | Unreadable, options: Options, plan: Planner) -> Judged | Unreadable:
@@ -119,7 +122,8 @@ def _try(subject: Subject | Unreadable, options: Options, plan: Planner) -> Judg
     try:
         return _judge(subject, options, plan)
     except Exception as error:
-        return unreadable(subject.input.name, error)
+        name, message = unreadable(subject.input.name, error)
+        return Unreadable(name, safe.line(message, _given_secrets(subject)))
 
 
 def _judge(subject: Subject, options: Options, plan: Planner) -> Judged:

@@ -10,7 +10,7 @@ from imagelint.report import safe, wording
 from imagelint.report.json import component_data, document, location_data
 from imagelint.report.paint import columns, paint
 from imagelint.results import Component
-from imagelint.secrets import without_values
+from imagelint.secrets import Secrets, without_values
 
 MAX_INSTRUCTION_WIDTH = 100
 
@@ -38,7 +38,7 @@ class Inventory(NamedTuple):
     assumes: tuple[str, ...]
 
 
-def take(name: str, image: Image, stack: Iterable[Component], secrets: frozenset[str]) -> Inventory:
+def take(name: str, image: Image, stack: Iterable[Component], secrets: Secrets) -> Inventory:
     config = image.config
     settings = [Setting(each, config.env[each], config.origin_of(each)) for each in _VARIABLES if each in config.env]
     for keyword, words, origin in (

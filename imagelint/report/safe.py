@@ -8,7 +8,7 @@ from functools import lru_cache
 from imagelint.image.model import Source
 from imagelint.image.origin import Origin
 from imagelint.results import Component, Doubt, Finding, Report, Result, Unreadable
-from imagelint.secrets import without_credentials, without_values
+from imagelint.secrets import Secret, Secrets, without_credentials, without_values
 from imagelint.target import Target
 from imagelint.unknown import shown
 
@@ -19,7 +19,7 @@ MAX_INSTRUCTION_LENGTH = 8000
 _GPU_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "NVIDIA_DRIVER_CAPABILITIES", "TORCH_CUDA_ARCH_LIST")
 
 
-def line(text: str, secrets: Collection[str] = ()) -> str:
+def line(text: str, secrets: Collection[Secret] = ()) -> str:
     """`text` without credentials, on one line."""
     return _cleaned(text, frozenset(secrets))
 
@@ -34,7 +34,7 @@ def report(whole: Report) -> Report:
     return Report(tuple(map(result, whole.results)), errors)
 
 
-def result(raw: Result, secrets: frozenset[str] = frozenset()) -> Result:
+def result(raw: Result, secrets: Secrets = frozenset()) -> Result:
     """`raw` made safe, and without `secrets`. Doing so twice changes nothing."""
     return replace(
         raw,
@@ -46,7 +46,7 @@ def result(raw: Result, secrets: frozenset[str] = frozenset()) -> Result:
         assumes=tuple(prose(each, secrets) for each in raw.assumes),
         doubts=tuple(Doubt(prose(each.cause, secrets), line(each.remedy, secrets)) for each in raw.doubts),
         libcuda=tuple(
-            each._replace(path=_optional(each.path), version=_optional(each.version)) for each in raw.libcuda
+            each._replace(path=_optional(each.path, secrets), version=_optional(each.version)) for each in raw.libcuda
         ),
         stack=tuple(component(each, secrets) for each in raw.stack),
         source=raw.source and source(raw.source),
@@ -54,7 +54,7 @@ def result(raw: Result, secrets: frozenset[str] = frozenset()) -> Result:
 
 
 @lru_cache(maxsize=4096)
-def finding(raw: Finding, secrets: frozenset[str] = frozenset()) -> Finding:
+def finding(raw: Finding, secrets: Secrets = frozenset()) -> Finding:
     about = set(re.findall(r"\w+", " ".join((raw.message, raw.subject, *raw.evidence))))
     variables = {word for word in about if word.isupper() and word in raw.origin.instruction} or set(_GPU_VARIABLES)
     fix = raw.fix
@@ -74,13 +74,13 @@ def finding(raw: Finding, secrets: frozenset[str] = frozenset()) -> Finding:
 
 
 @lru_cache(maxsize=4096)
-def component(raw: Component, secrets: frozenset[str] = frozenset()) -> Component:
+def component(raw: Component, secrets: Secrets = frozenset()) -> Component:
     return raw._replace(
-        name=line(raw.name),
+        name=line(raw.name, secrets),
         version=_optional(raw.version),
-        path=_optional(raw.path),
+        path=_optional(raw.path, secrets),
         origin=origin(raw.origin, (), secrets),
-        detail=line(raw.detail),
+        detail=line(raw.detail, secrets),
     )
 
 
@@ -93,26 +93,26 @@ def source(raw: Source) -> Source:
     return raw._replace(where=line(raw.where), digest=_optional(raw.digest))
 
 
-def origin(raw: Origin, variables: Collection[str] = (), secrets: Collection[str] = ()) -> Origin:
+def origin(raw: Origin, variables: Collection[str] = (), secrets: Collection[Secret] = ()) -> Origin:
     """`raw`, whose instruction shows the values of `variables` alone."""
     instruction = _instruction(raw.instruction, frozenset(variables), frozenset(secrets))
     return raw._replace(instruction=instruction, file=_optional(raw.file), layer=_optional(raw.layer))
 
 
 @lru_cache(maxsize=1024)
-def _instruction(text: str, variables: frozenset[str], secrets: frozenset[str]) -> str:
+def _instruction(text: str, variables: frozenset[str], secrets: Secrets) -> str:
     if len(text) > MAX_INSTRUCTION_LENGTH:
         # At a blank, as half a URL would no longer show that it holds a password.
         text = text[:MAX_INSTRUCTION_LENGTH].rpartition(" ")[0] + " ..."
     return lines(without_credentials(without_values(text.replace("\r\n", "\n"), variables), secrets))
 
 
-def _optional(text: str | None, secrets: Collection[str] = ()) -> str | None:
+def _optional(text: str | None, secrets: Collection[Secret] = ()) -> str | None:
     return text and line(text, secrets)
 
 
 @lru_cache(maxsize=4096)
-def prose(text: str, secrets: frozenset[str]) -> str:
+def prose(text: str, secrets: Secrets) -> str:
     """A sentence that may quote a command between backticks."""
     return line(re.sub(r"`([^`]*)`", lambda quote: f"`{_quoted_command(quote[1])}`", text), secrets)
 
@@ -122,7 +122,7 @@ def _quoted_command(command: str) -> str:
 
 
 @lru_cache(maxsize=16384)
-def _cleaned(text: str, secrets: frozenset[str]) -> str:
+def _cleaned(text: str, secrets: Secrets) -> str:
     text = shown(without_credentials(text, secrets))
     if not text.isprintable():
         text = "".join(char if char.isprintable() else _escaped(char) for char in text)

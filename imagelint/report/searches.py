@@ -7,6 +7,7 @@ from typing import NamedTuple
 from imagelint.checks import Trace
 from imagelint.report import json, safe, wording
 from imagelint.report.paint import columns, paint
+from imagelint.secrets import Secrets
 from imagelint.target import Target
 
 _STYLES = {"found": "works", "cannot be loaded": "fails", "unknown": "unknown"}
@@ -18,7 +19,7 @@ class Search(NamedTuple):
     trace: Trace
 
 
-def made_safe(target: Target, trace: Trace, secrets: frozenset[str]) -> Search:
+def made_safe(target: Target, trace: Trace, secrets: Secrets) -> Search:
     def line(text: str) -> str:
         return safe.line(text, secrets)
 

@@ -113,7 +113,7 @@ def _summary(upgrade: Upgrade) -> str:
     if upgrade.report.errors:
         counts.append(f"{len(upgrade.report.errors)} not read")
     regressions = wording.counted(sum(bool(each.causes) for each in changes), "regression")
-    text = f"from driver {upgrade.old} to {upgrade.new}: {regressions} among {len(changes)}"
+    text = f"from driver {upgrade.old} to {upgrade.new}: {regressions} among {wording.counted(len(changes), 'result')}"
     return f"{text} ({', '.join(counts)})" if counts else text
 
 

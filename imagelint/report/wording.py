@@ -110,7 +110,7 @@ def provenance(source: Source) -> str:
     text = f"read from {_SOURCES[source.kind]} {where}".rstrip()
     if source.digest:
         text += f", {source.digest}"
-    return text if source.verified else f"{text}; not verified (--verify hashes it)"
+    return text if source.verified else f"{text}; not verified without --verify"
 
 
 def component_name(component: Component) -> str:

@@ -18,6 +18,12 @@ def test_lint_gives_what_the_command_line_gives():
     assert report.render("json", linted) == run("Dockerfile", "pod.yaml", "./gone", *flags).out
 
 
+def test_the_hosts_flags_are_keywords_too():
+    write({"Dockerfile": HEALTHY})
+    linted = imagelint.lint("Dockerfile", driver="550", gpu=["T4", "Tesla V100"], runs_on="gke")
+    assert [each.target for each in linted.results] == [imagelint.Target("550", gpu, "gke") for gpu in ("T4", "V100")]
+
+
 def test_without_a_target_the_configurations_are_used():
     write({"Dockerfile": HEALTHY, "imagelint.toml": "[targets.a]\ndriver = 550"})
     (result,) = imagelint.lint("Dockerfile").results
@@ -28,6 +34,10 @@ def test_without_a_target_the_configurations_are_used():
     ("arguments", "message"),
     [
         ({"ignore": ["stub-load"]}, "did you mean stub-loaded"),
+        ({"target": imagelint.Target("535"), "gpu": "T4"}, "either a target"),
+        ({"launch": {"command": ["x"]}}, "must be a Launch"),
+        ({"build_args": {"A": 1}}, "A in build_args must be a string"),
+        ({"launch": imagelint.Launch(env={"A": 0})}, "A in env must be a string"),
         ({"target": "535"}, "must be a Target"),
         ({"launch": imagelint.Launch(command="python x.py")}, "sequences of words"),
     ],

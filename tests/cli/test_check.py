@@ -147,6 +147,48 @@ def test_a_build_argument_that_may_be_secret_is_hidden_even_where_a_finding_is_a
     assert "repeats /***/***/12.4.1\n" in run("Dockerfile", "--driver", "550", *arguments).out
 
 
+@pytest.mark.parametrize(
+    "command", [*(("--format", name) for name in FORMATS), ("inspect",), ("why", "libcuda.so.1"), ("matrix",)]
+)
+def test_a_value_given_to_the_build_is_shown_by_name(command):
+    steps = "ARG WHO DB_PASS=opensesame\nRUN ./$WHO.sh $DB_PASS\nENV LD_LIBRARY_PATH=/home/$WHO:/home/$WHO\n"
+    write({"Dockerfile": "ARG TAG\nFROM nvidia/cuda:$TAG\n" + steps})
+    done = run(*command, "Dockerfile", "--build-arg", "WHO=alice", "--build-arg", "TAG=12.4.1-runtime-ubuntu22.04")
+    assert done.status < 2 and done.out
+    assert "alice" not in done.out and "opensesame" not in done.out
+    assert "${TAG}" not in done.out
+    assert "WHO" in done.out or command == ("matrix",)
+
+
+def test_an_error_shows_no_value_given_to_the_build(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+    write({"Dockerfile": "ARG BASE\nFROM $BASE\n"})
+    done = run("Dockerfile", "--build-arg", "BASE=zebra/quux:1", "--resolve-base", "--offline")
+    assert done.status == 2 and "${BASE}" in done.err and "quux" not in done.err
+
+
+@pytest.mark.parametrize("secret", ["ENV HF_TOKEN=hunter2", "ENV DB_PASS hunter2", "RUN curl https://me:hunter2@host"])
+def test_the_context_of_a_diff_stops_short_of_a_secret(secret):
+    write({"Dockerfile": f"{HEALTHY}{secret}\nWORKDIR /app\nENV LD_LIBRARY_PATH=/a:/a:$LD_LIBRARY_PATH\n"})
+    patch = run("Dockerfile", "--driver", "550", "--diff").out
+    assert "\n WORKDIR /app\n-ENV" in patch and "hunter2" not in patch
+
+
+def test_a_command_is_never_taken_for_an_image():
+    write({"Dockerfile": HEALTHY, "why": REPEATS})
+    assert run("lint", "Dockerfile", "--driver", "550") == run("Dockerfile", "--driver", "550")
+    assert run("--offline", "-f", "json", "inspect", "Dockerfile") == run("inspect", "Dockerfile", "-f", "json")
+    assert results("--driver", "550", "Dockerfile", "why")[1]["input"] == "why"
+    assert "imagelint why libcuda.so.1 Dockerfile" in run("why", "Dockerfile", "libcuda.so.1", "--offline").err
+
+
+@pytest.mark.parametrize("platform", ["bogus", "linux/amd46", "linux//"])
+def test_a_platform_that_does_not_exist_is_refused(platform):
+    write({"Dockerfile": HEALTHY})
+    done = run("Dockerfile", "--platform", platform)
+    assert done.status == 2 and "linux/amd64" in done.err
+
+
 def test_an_images_findings_get_the_lines_of_its_dockerfile():
     stale_driver_image().write_docker_archive("app.tar")
     write({"Dockerfile": STALE_DOCKERFILE, "other.Dockerfile": "FROM x\nRUN other\n"})

@@ -73,7 +73,7 @@ def test_an_upgrade_lists_regressions_by_cause_and_goes_on_past_an_unreadable_in
     assert (done.status, done.err) == (2, "error: cannot read ./gone: no such file or folder\n")
     assert done.out.startswith("error[compat-unsupported]: 1 regression\n  - forced: ")
     assert done.out.endswith(
-        "from driver 535 to 580: 1 regression among 4 (1 broken, 1 unknown, 2 unharmed, 1 not read)\n"
+        "from driver 535 to 580: 1 regression among 4 results (1 broken, 1 unknown, 2 unharmed, 1 not read)\n"
     )
     (regression,) = run(*flags, "--format", "json").json["regressions"]
     assert [regression[key] for key in ("input", "before", "after")] == ["forced", "works", "fails"]

@@ -12,7 +12,7 @@ FROM a
 RUN one \\
     #imagelint:ignore[gpu-at-build-time]
     two
-RUN three # imagelint: ignore[not-a-comment]
+RUN three # imagelint: ignore[trailing]
 # imagelint: ignore[late]
 """
 
@@ -22,6 +22,7 @@ def test_each_comment_gets_its_instruction():
         Ignore(("unpinned-cuda",), "", 1, None, None),
         Ignore(("baked-driver", "stub-loaded"), "needed by the profiler", 3, 6, 8),
         Ignore(("gpu-at-build-time",), "", 7, 6, 8),
+        Ignore(("trailing",), "", 9, 9, 9),
         Ignore(("late",), "", 10, 10, 10),
     )
 
@@ -42,4 +43,10 @@ def test_a_malformed_comment_names_its_line(comment):
 
 
 def test_prose_is_no_ignore():
-    assert read_ignores("# imagelint checks this file\nFROM a") == ()
+    assert read_ignores("# imagelint checks this file\nFROM a\nRUN echo 'a # imagelint: ignore[b]'") == ()
+
+
+def test_a_comment_that_heads_the_file_is_for_all_of_it():
+    header, own = read_ignores("# imagelint: ignore[a]\n\n# imagelint: ignore[b]\nFROM x\nRUN y")
+    assert header.covers("a", 5)
+    assert own.covers("b", 4) and not own.covers("b", 5)

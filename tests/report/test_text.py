@@ -53,7 +53,7 @@ warning[baked-driver]: it holds a driver
 
 app.tar works on driver 535, toolkit: 1 warning
   = assumes: a T4
-  = read from the archive app.tar, sha256:22; not verified (--verify hashes it)
+  = read from the archive app.tar, sha256:22; not verified without --verify
 """
     )
 
