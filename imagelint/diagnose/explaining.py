@@ -1,8 +1,7 @@
 """Lints an input for the host of a log, and finds the finding that explains the log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 from imagelint import checks, pages
@@ -37,18 +36,19 @@ def explain(name: str, options: Options, evidence: Evidence, host: LoggedHost, c
     options = _for_host(options, host)
     results: list[Result] = []
     confirmed: list[Cause] = []
+    guessed: list[Cause] = []
     for judged in judge_inputs([name], options, _possible_targets):
         if isinstance(judged, Unreadable):
             raise InputError(judged.message)
         own = gather([judged]).report.results
         results += own
         found = [cause for result in own for cause in _borne_out(result, evidence, causes)]
-        confirmed += found or _on_other_hosts(judged, options, evidence, causes)
+        confirmed += found
+        guessed += () if found else _on_other_hosts(judged, options, evidence, causes)
     if not results:
         raise InputError(f"{name} holds no image, Dockerfile or launch spec")
-    order = [cause.rule for cause in causes]
     best: dict[str | None, Cause] = {}
-    for cause in sorted(confirmed, key=lambda cause: _standing(cause, order)):
+    for cause in (*_ranked(confirmed, causes), *guessed):
         best.setdefault(cause.rule, cause)
     first = list(best.values())
     rest = [cause for cause in causes if cause.rule not in best]
@@ -92,6 +92,11 @@ def _can_break(finding: Finding) -> bool:
     )
 
 
+def _ranked(found: Iterable[Cause], causes: Sequence[Cause]) -> list[Cause]:
+    order = [cause.rule for cause in causes]
+    return sorted(found, key=lambda cause: _standing(cause, order))
+
+
 def _standing(cause: Cause, order: Sequence[str | None]) -> tuple[bool, bool, int]:
     finding = cause.finding
     is_error = finding is not None and finding.severity == "error"
@@ -101,7 +106,7 @@ def _standing(cause: Cause, order: Sequence[str | None]) -> tuple[bool, bool, in
 
 
 def _on_other_hosts(judged: Judged, options: Options, evidence: Evidence, causes: Sequence[Cause]) -> list[Cause]:
-    """Try out the parts of the host that are open."""
+    """Try out the parts of the host that are open. The commonest kind of host that explains the log comes first."""
     subject = judged.subject
     rules = [cause.rule for cause in causes if cause.rule]
     if not rules or subject.load is None or not judged.results:
@@ -111,18 +116,27 @@ def _on_other_hosts(judged: Judged, options: Options, evidence: Evidence, causes
     drivers = [known.driver] if known.driver else [str(branch) for branch in branches()[::-_BRANCH_STEP]]
     gpus = _GPUS if not known.gpu and rules[0] in _RULES_ABOUT_THE_GPU else ()
     workload = options.launch.workload or subject.entry.workload
-    found: dict[str | None, Cause] = {}
-    for kind, gpu in product(_KINDS if is_kind_open else [known.runs_on], (known.gpu, *gpus)):
-        for target in (replace(known, driver=driver, gpu=gpu, runs_on=kind) for driver in drivers):
-            if target == known or target.why_impossible():
-                continue
+
+    def explained(kind: str, gpu: str | None) -> Iterator[Cause]:
+        host = replace(known, gpu=gpu, runs_on=kind)
+        targets = [each for driver in drivers if not (each := replace(host, driver=driver)).why_impossible()]
+        by_rule: dict[str | None, dict[Target, Cause]] = {}
+        for target in (each for each in targets if each != known):
             result = checks.judge(subject.image, subject.launch, target, name=subject.input.name, workload=workload)
             (shown,) = gather([judged._replace(results=[result])]).report.results
             for cause in _borne_out(shown, evidence, causes):
-                found.setdefault(cause.rule, cause._replace(holds_on=wording.host(target)))
-        if found:
-            break
-    return list(found.values())
+                by_rule.setdefault(cause.rule, {}).setdefault(target, cause)
+        for holding in by_rule.values():
+            target, cause = next(iter(holding.items()))
+            # No driver is named where any will do.
+            yield cause._replace(holds_on=wording.host(host if len(holding) == len(targets) else target))
+
+    found: list[Cause] = []
+    for kind in _KINDS if is_kind_open else [known.runs_on]:
+        here = next(filter(None, (_ranked(explained(kind, gpu), causes) for gpu in (known.gpu, *gpus))), [])
+        # A further kind of host adds its likeliest cause alone, to leave room for those outside the image.
+        found += here[:1] if found else here
+    return found
 
 
 def _with_image_cleared(result: Result, causes: list[Cause]) -> list[Cause]:
@@ -130,5 +144,6 @@ def _with_image_cleared(result: Result, causes: list[Cause]) -> list[Cause]:
     if causes and not outside:
         summary = f"Nothing in {result.input} explains this log: it works on {wording.host(result.target)}."
         advice = "Check that this is the image that ran, and pass the launch's command and variables, or its spec."
-        outside = [Cause(None, summary, advice)]
+        # Only an image gives these messages, so the log outweighs what was not found in this one.
+        return [*causes, Cause(None, summary, advice)]
     return outside + [cause for cause in causes if cause.rule]

@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from imagelint.cuda.drivers import Driver, first_branch_for, parse_driver
-from imagelint.cuda.gpus import find_gpu
 from imagelint.cuda.releases import cuda_of_isa
 from imagelint.diagnose.evidence import Fact
 from imagelint.errors import UsageError
+from imagelint.survey.nvidia_smi import gpu_named, is_windows
 from imagelint.target import HOST_KINDS
 from imagelint.versions import parse_version
 
@@ -31,7 +31,7 @@ def logged_host(facts: Facts) -> LoggedHost:
         driver=version_in(facts, "driver") or _branch(facts),
         gpu=next(filter(None, (_gpu(fact.value) for fact in facts.get("gpu", ()))), None),
         libcuda=version_in(facts, "libcuda") or version_in(facts, "compat"),
-        runs_on=next((kind for kind in HOST_KINDS if kind.replace("-", "_") in facts), None),
+        runs_on=_kind(facts, version_in(facts, "driver")),
         gpu_memory_gib=next(filter(None, (_gibibytes(fact.value) for fact in facts.get("memory", ()))), None),
     )
 
@@ -60,10 +60,13 @@ def _branch(facts: Facts) -> str | None:
 def _gpu(text: str) -> str | None:
     """The longest run of leading words that names a GPU: a log's columns follow the name with no mark between."""
     words = text.split()
-    for count in range(len(words), 0, -1):
-        with suppress(UsageError):
-            return find_gpu(" ".join(words[:count])).name
-    return None
+    return next(filter(None, (gpu_named(" ".join(words[:count])) for count in range(len(words), 0, -1))), None)
+
+
+def _kind(facts: Facts, driver: str | None) -> str | None:
+    named = next((kind for kind in HOST_KINDS if kind.replace("-", "_") in facts), None)
+    heading = " ".join(fact.quote.text for fact in facts.get("nvidia_smi", ()))
+    return named or ("wsl2" if driver and is_windows(driver, heading) else None)
 
 
 def _gibibytes(text: str) -> int | None:

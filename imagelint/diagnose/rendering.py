@@ -41,7 +41,10 @@ def render_text(diagnosis: Diagnosis, colour: bool) -> str:
         lines = [paint(wording.summary(result), result.verdict, colour)]
         others = [each for each in result.findings if each.severity != "note" and each not in told]
         lines += [f"  = not shown by the log: {each.severity}[{each.rule}]: {each.message}" for each in others]
-        blocks.append("\n".join(lines))
+        # With no driver, the summary is only the heading of what follows it.
+        blocks.append("\n".join(lines) if result.target.driver or others else "")
+    if not certain and any(cause.holds_on for cause in causes):
+        blocks.append("The log does not show the whole host. To settle it, pass --runs-on, --driver or --gpu.")
     if not results and len(causes) > 1:
         blocks.append("To tell these apart, name the image, its Dockerfile or the launch spec after the log.")
     return "\n\n".join(filter(None, blocks))

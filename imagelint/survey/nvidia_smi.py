@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from imagelint.cuda.drivers import parse_driver
+from imagelint.cuda.drivers import Driver, parse_driver
 from imagelint.specs.job import Host
 from imagelint.specs.labels import known_gpus
 from imagelint.survey.pool import Pool
@@ -66,22 +66,26 @@ def _driver_among(fields: list[str]) -> str | None:
 
 
 def _pool(driver: str | None, names: list[str], text: str) -> Pool:
-    found = {name: known_gpus(_spellings(name))[:1] for name in names}
+    found = {name: gpu_named(name) for name in names}
     remarks = [
         f"The name {name!r} is cut short; `{QUERY}` prints it in full."
         if name.endswith("...")
         else f'{name!r} is not a known GPU; give its compute capability, as gpu = "8.9".'
-        for name, gpus in found.items()
-        if not gpus
+        for name, gpu in found.items()
+        if not gpu
     ]
     if driver is None:
         remarks.append(f"No driver version was in the output; `{QUERY}` prints it.")
     host = Host(
         drivers=(parse_driver(driver, windows=True).text,) if driver else (),
-        gpus=tuple(dict.fromkeys(gpu for gpus in found.values() for gpu in gpus)),
-        runs_on="wsl2" if driver and _is_windows(driver, text) else None,
+        gpus=tuple(dict.fromkeys(filter(None, found.values()))),
+        runs_on="wsl2" if driver and is_windows(driver, text) else None,
     )
     return Pool(host, remarks=tuple(remarks))
+
+
+def gpu_named(name: str) -> str | None:
+    return next(iter(known_gpus(_spellings(name))), None)
 
 
 def _spellings(name: str) -> list[str]:
@@ -92,9 +96,11 @@ def _spellings(name: str) -> list[str]:
     return [re.sub(r"[^ -]*$", "", start), *([f"{start}0"] if re.search(r"(?<!\d)\d{3}$", start) else []), start]
 
 
-def _is_windows(driver: str, text: str) -> bool:
+def is_windows(driver: str, text: str) -> bool:
     """Windows numbers its drivers in two parts, on from the branch, and WSL's nvidia-smi has a number of its own."""
     release = parse_driver(driver, windows=True)
     tool = re.search(rf"NVIDIA-SMI ({_VERSION})", text)
-    marked = re.search(_WINDOWS, text) or (tool and tool[1].count(".") == 2)
+    marked = re.search(_WINDOWS, text) or (
+        tool and tool[1].count(".") == 2 and Driver.of(tool[1]).branch == release.branch
+    )
     return len(release.version) == 2 and bool(marked or release.branch != release.version[0])

@@ -110,6 +110,15 @@ def test_the_host(log, driver, gpu):
     assert (host["driver"], host["gpu"]) == (driver, gpu)
 
 
+@pytest.mark.parametrize(
+    ("tool", "driver", "kind"),
+    [("590.52.01", "591.86", "wsl2"), ("535.54.03", "535.98", "wsl2"), ("535.104.05", "550.120", None)],
+)
+def test_the_table_of_nvidia_smi_is_read_as_init_reads_it(tool, driver, kind):
+    host = diagnosed(f"| NVIDIA-SMI {tool}  Driver Version: {driver} |\n|   0  GeForce GTX 108...  Off  |")["host"]
+    assert (host["driver"], host["gpu"], host["runs_on"]) == (driver, "GTX 1080", kind)
+
+
 def _each_line(change):
     return lambda log: "".join(change(line) + "\n" for line in log.splitlines()).encode()
 
@@ -189,8 +198,9 @@ def test_the_dockerfile_tells_the_causes_apart():
 
 def test_a_host_that_the_log_does_not_show_is_tried_out():
     dockerfile = "FROM python:3.12\nRUN pip install torch==2.6.0\n"
-    first = diagnosed("Found no NVIDIA driver on your system", dockerfile=dockerfile)["causes"][0]
-    assert first["rule"] == "driver-unreachable" and "gke" in first["holds_on"]
+    causes = diagnosed("Found no NVIDIA driver on your system", dockerfile=dockerfile)["causes"]
+    hosts = [(cause["rule"], cause["holds_on"]) for cause in causes]
+    assert hosts == [("driver-unreachable", "gke"), ("gpu-hidden", "pyxis"), (None, None)]
 
 
 def test_an_image_that_works_on_that_host_is_cleared():
