@@ -47,8 +47,6 @@ class Startup(NamedTuple):
     # NGC's compat probe: not in this image, run, or skipped. It is unsure where a plain `sh` or an unseen script may
     # have run it, and where the container only sleeps, so that a later `exec bash` would.
     ngc_probe: Literal["absent", "ran", "skipped", "unsure"] = "absent"
-    # A script turns compat on only where the host is older, whether or not it did so on this host.
-    guards_compat: bool = False
     # The scripts that run before the program and whose text was not seen, apart from stock ones.
     unseen_scripts: tuple[str, ...] = ()
     # Clauses such as "/start.py leaves LD_LIBRARY_PATH as it is".

@@ -4,15 +4,12 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from imagelint.container.boot import Boot, Startup
-from imagelint.container.startup_paths import LIBRARY_PATH, compat_at, entries_of, first_libcuda
+from imagelint.container.startup_paths import LIBRARY_PATH, entries_of
 from imagelint.container.startup_world import Started, StartupWorld
 from imagelint.image.tree import FileTree
 from imagelint.shell.interpreter import run
 from imagelint.shell.world import Command
 from imagelint.unknown import is_known
-
-# Drivers that are older and newer than any compat libcuda.
-_OLDEST, _NEWEST = "340.10.01", "999.99.99"
 
 
 class _Handover(NamedTuple):
@@ -20,11 +17,6 @@ class _Handover(NamedTuple):
     tree: FileTree
     env: Mapping[str, str]
     cwd: str
-
-    @property
-    def uses_compat(self) -> bool:
-        libcuda = first_libcuda(self.tree, self.env.get(LIBRARY_PATH))
-        return libcuda is not None and compat_at(self.tree, libcuda) is not None
 
 
 def run_startup(boot: Boot) -> Startup:
@@ -34,19 +26,14 @@ def run_startup(boot: Boot) -> Startup:
     doubts = list(world.doubts)
     if world.undecided_path and not is_known(library_path):
         doubts.append(world.undecided_path)
-    steps = list(world.steps)
-    guards_compat = world.probe_ran or (world.asked_about_driver and _guards_compat(boot))
-    if guards_compat and not world.probe_ran:
-        steps.append("the start-up script turns compat on only where the host's driver is older")
     return Startup(
         tree=boot.tree if tree.root is boot.tree.root else tree,
         env=env,
         cwd=cwd,
         programs=programs,
-        steps=tuple(steps),
+        steps=tuple(world.steps),
         added_entries={entry: by for entry, by in world.added_entries.items() if entry in entries_of(library_path)},
         ngc_probe=_probe_state(world, bool(programs)),
-        guards_compat=guards_compat,
         unseen_scripts=tuple(world.unseen_scripts),
         assumes=tuple(world.assumes),
         doubts=tuple(doubts),
@@ -88,13 +75,6 @@ def _joined_env(world: StartupWorld, chosen: Command, rivals: list[Command]) -> 
             if env.get(name) != rival.env.get(name):
                 env[name] = world.join(name, env.get(name), rival.env.get(name)) or ""
     return env
-
-
-def _guards_compat(boot: Boot) -> bool:
-    """Whatever its wording, a script guards compat if it turns it on for an old host and not for a new one."""
-    on_new = _follow(boot._replace(driver=_NEWEST, compat_works=lambda _: False))
-    on_old = _follow(boot._replace(driver=_OLDEST, compat_works=lambda _: True))
-    return on_old.uses_compat and not on_new.uses_compat
 
 
 def _probe_state(world: StartupWorld, has_program: bool) -> Literal["absent", "ran", "skipped", "unsure"]:

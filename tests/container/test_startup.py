@@ -88,7 +88,6 @@ GUARDS = {
 def test_compat_is_guarded_however_it_is_worded(script):
     older, newer = through(script), through(script, driver="580.65.06")
     assert (path_of(older), path_of(newer)) == (f"{COMPAT}:{HOST}", HOST)
-    assert older.guards_compat and newer.guards_compat
     assert older.programs[0] == ("python", "-m", "app")
     assert not older.doubts and not newer.doubts
     assert bool(older.assumes) == ("perl" in script)
@@ -97,7 +96,7 @@ def test_compat_is_guarded_however_it_is_worded(script):
 @pytest.mark.parametrize("script", [PREPEND, f"[ -d {COMPAT} ] && {PREPEND}", f"nvidia-smi -L && {PREPEND}"])
 def test_compat_that_does_not_turn_on_the_driver_is_forced(script):
     startup = through(script, driver="580.65.06")
-    assert (path_of(startup), startup.guards_compat) == (f"{COMPAT}:{HOST}", False)
+    assert path_of(startup) == f"{COMPAT}:{HOST}"
     assert startup.added_entries[COMPAT][0] == "/entry.sh"
 
 
