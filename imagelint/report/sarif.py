@@ -22,11 +22,8 @@ _WITHOUT_PAGES = {
 
 
 def render(report: Report) -> str:
-    listed = entries(report)
     rules = {page.rule: _rule(page.rule, page.summary, page.text) for page in pages.all_pages()}
-    for name in (*_WITHOUT_PAGES, *(entry.finding.rule for entry in listed)):
-        summary = _WITHOUT_PAGES.get(name, name)
-        rules.setdefault(name, _rule(name, summary, summary))
+    rules |= {name: _rule(name, summary, summary) for name, summary in _WITHOUT_PAGES.items()}
     errors = [{"level": "error", "message": _message(error.message)} for error in report.errors]
     verdicts = [
         {"input": wording.title(result), "target": target_data(result.target), "verdict": result.verdict}
@@ -35,7 +32,7 @@ def render(report: Report) -> str:
     run = {
         "tool": {"driver": {"name": "imagelint", "semanticVersion": __version__, "rules": list(rules.values())}},
         "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": errors}],
-        "results": [_result(entry, list(rules).index(entry.finding.rule)) for entry in listed],
+        "results": [_result(entry, list(rules).index(entry.finding.rule)) for entry in entries(report)],
         "properties": {"verdicts": verdicts},
     }
     return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
