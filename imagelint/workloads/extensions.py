@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from imagelint.image.model import Binary, Image
 from imagelint.tables import table
 from imagelint.workloads import binaries
 from imagelint.workloads.environments import Environment
+from imagelint.workloads.facts import cuda_in
 from imagelint.workloads.installed import Installed
 from imagelint.workloads.loading import wheel_copies
 from imagelint.workloads.model import Workload
 from imagelint.workloads.sonames import cuda_of_sonames, is_cuda_library, is_driver_library
-from imagelint.workloads.usage import is_vendor_image
+from imagelint.workloads.toolkit import is_vendor_image
 
 _MODULE = re.compile(r".*\.(cpython-[^.]+|abi3)\.so|.*/_\w+\.so")
 # An extension that merely links these uses no CUDA of its own.
@@ -36,13 +37,26 @@ def extension_workloads(
             is_candidate = _MODULE.fullmatch(binary.path) or (alone and binaries.linked_cuda([binary]))
             if is_candidate and not _ASIDE.search(relative):
                 by_package[re.split("[/.]", relative)[0]].append(binary)
-    workloads = (
+    seen = (
         _workload(image, environment, name, files)
         for name, files in by_package.items()
         if name not in owned and not re.fullmatch(table("frameworks")["optional_extensions"], name)
     )
+    workloads = (*seen, *_predicted(image, environment, frameworks))
     hosts = {each.name for each in frameworks if not each.cpu_only}
     return [each for each in workloads if each and (each.extends is None or each.extends in hosts)]
+
+
+def _predicted(image: Image, environment: Environment, frameworks: Sequence[Installed]) -> Iterator[Workload]:
+    """The wheels that a Dockerfile installs whose local version names a CUDA, such as mmcv 2.1.0+cu118."""
+    tabled = "|".join(pattern for each in table("frameworks")["distributions"].values() for pattern in each)
+    has_torch = any(each.name == "torch" for each in frameworks)
+    for name, (record, _, origin) in environment.packages(image).items():
+        release, _, local = record.version.partition("+")
+        cuda = cuda_in(local)
+        if cuda and origin.is_users_line and origin.layer is None and not re.fullmatch(tabled, name):
+            extends = "torch" if has_torch else None
+            yield Workload(name, record.version if release else None, "extension", origin, cuda=cuda, extends=extends)
 
 
 def _workload(image: Image, environment: Environment, name: str, modules: list[Binary]) -> Workload | None:

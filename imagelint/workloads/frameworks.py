@@ -12,7 +12,8 @@ from imagelint.workloads.facts import cuda_in, is_past_table, wording
 from imagelint.workloads.installed import Installed, binary_patterns, find_binary
 from imagelint.workloads.loading import cudnn_need, loads_of, preloads_of
 from imagelint.workloads.model import Open, Workload
-from imagelint.workloads.toolkit import system_cuda
+from imagelint.workloads.sonames import split_name
+from imagelint.workloads.toolkit import is_vendor_image, system_cuda
 
 
 def framework_workload(
@@ -81,6 +82,12 @@ def _compiler(
     if facts["compiles_with"] != "nvvm":
         return workload
     cuda = compiler_cuda(image, packages)
+    stems = {
+        split_name(each.path)[0] for each in image.binaries if "/libnvvm." in each.path or "/libcublas." in each.path
+    }
+    # A runtime base has the toolkit's libraries, but not its compiler.
+    if stems == {"cublas"} and not is_vendor_image(image):
+        workload = workload._replace(loads=(Open(("libnvvm.so",)),))
     if any(name in packages or env.get(name, "0") not in ("0", "") for name in facts["links_ptx_with"]):
         return workload._replace(cuda=cuda, hands_over_ptx="never")
     return workload._replace(ptx_cuda=cuda)

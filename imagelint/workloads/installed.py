@@ -117,7 +117,7 @@ def _complete(image: Image, known: Installed, said: str, files: list[Binary]) ->
     """Fill in from its ELF files, and then from the tables, what its version files and its record leave open."""
     record = known.package.record
     release = parse_version(record.version)
-    tabled = () if known.paired else parse_version(known.facts.get("cuda", ""))
+    tabled = () if known.paired or not release else parse_version(known.facts.get("cuda", ""))
     read = binaries.built_for(files)
     is_past = is_past_table(known.name, release)
     cuda = known.cuda or (tabled if not is_past and tabled[: len(read)] == read else read) or read

@@ -32,6 +32,11 @@ def is_spare(path: str) -> bool:
     return bool(_SPARE.search(path + "/"))
 
 
+def is_vendor_image(image: Image) -> bool:
+    """Whether NVIDIA assembled its Python packages, as in the NGC framework images."""
+    return "_CUDA_COMPAT_PATH" in image.config.env
+
+
 @lru_cache(maxsize=4)
 def toolkits(image: Image) -> tuple[Toolkit, ...]:
     """The default toolkit first, then the system's others from the newest, then those of Python environments."""

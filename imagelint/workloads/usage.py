@@ -8,14 +8,9 @@ from imagelint.image.model import Image, Package
 from imagelint.tables import table
 from imagelint.workloads.frameworks import compiler_cuda
 from imagelint.workloads.installed import Installed
-from imagelint.workloads.toolkit import toolkits
+from imagelint.workloads.toolkit import is_vendor_image, toolkits
 
 Use = Literal["used", "on-request", "unused"]
-
-
-def is_vendor_image(image: Image) -> bool:
-    """Whether NVIDIA assembled its Python packages, as in the NGC framework images."""
-    return "_CUDA_COMPAT_PATH" in image.config.env
 
 
 def uses(image: Image, frameworks: Sequence[Installed], packages: Mapping[str, Package]) -> dict[str, Use]:

@@ -4,7 +4,7 @@ from imagelint.container.loader import Loaded, Loader
 from imagelint.cuda.drivers import Driver
 from imagelint.image.elf import DeviceCode
 from imagelint.image.model import Binary, CudaBuild
-from imagelint.image.origin import NOWHERE
+from imagelint.image.origin import NOWHERE, Origin
 from imagelint.workloads.advice import other_build
 from imagelint.workloads.model import Open
 from tests.support.sketch import SITE, Sketch, cubins
@@ -44,6 +44,7 @@ def archs(workload):
         ("cupy-cuda11x", "12.3.0", "cupy", (11,), None, "libnvrtc.so.11.2"),
         ("cupy-cuda13x", "14.0.1", "cupy", (13,), None, "libnvrtc.so.13"),
         ("ctranslate2", "4.6.3", "ctranslate2", (12, 8), None, "libcublas.so.12"),
+        ("mxnet-cu101", "1.7.0", "mxnet", (10, 1), None, "libcudart.so.10.1"),
         ("llama-cpp-python", "0.3.4+cu121", "llama-cpp-python", (12, 1), None, "libcublas.so.12"),
     ],
 )
@@ -178,6 +179,23 @@ def test_a_preloaded_library_that_the_framework_needs_is_required():
     jax = sketch.elf(f"{SITE}/nvidia/cusparse/lib/libcusparse.so.12").workloads()["jax"]
     assert preloaded(jax) == ["libnccl.so.2", "libcusparse.so.12"]
     assert [load.required for load in jax.loads[:2]] == [False, True]
+
+
+def test_an_unknown_release_has_no_cuda():
+    assert Sketch().wheel("torch", "").workloads()["torch"].cuda == ()
+
+
+def test_a_predicted_wheel_that_names_its_cuda_extends_torch():
+    sketch = Sketch()
+    sketch.origin = Origin(file="Dockerfile", line=2)
+    mmcv = sketch.wheel("torch", "2.1.0").wheel("mmcv", "2.1.0+cu118").workloads()["mmcv"]
+    assert (mmcv.cuda, mmcv.extends) == ((11, 8), "torch")
+
+
+def test_numba_misses_nvvm_on_a_runtime_base():
+    sketch = Sketch().toolkit().elf("/usr/local/cuda/lib64/libcublas.so.12").wheel("numba", "0.60.0")
+    assert required(sketch.workloads()["numba"]) == {"libnvvm.so"}
+    assert required(sketch.elf("/usr/local/cuda/nvvm/lib64/libnvvm.so.4").workloads()["numba"]) == set()
 
 
 def test_a_name_that_fixes_the_cuda_needs_no_release():
