@@ -53,12 +53,12 @@ class Bench:
     def facts(self, name: str) -> dict[str, int]:
         return dict(json.loads(self.image(name, "facts.json").read_text()))
 
-    def compare(self, commands: Mapping[str, Command | None], runs: int | None = None) -> dict[str, Cost]:
-        """Each command's median run. They take turns, so that a busy spell falls on all alike. None is left out."""
+    def compare(self, commands: Mapping[str, Command], runs: int | None = None) -> dict[str, Cost]:
+        """Each command's median run. They take turns, so that a busy spell falls on all alike."""
         costs: dict[str, list[Cost]] = {}
         for turn in range(runs or self._runs):
             for name, command in commands.items():
-                if command and not (command.once and turn):
+                if not (command.once and turn):
                     costs.setdefault(name, []).append(self.run(command))
         return {name: statistics.median_low(each) for name, each in costs.items()}
 
@@ -99,11 +99,10 @@ def imagelint(*arguments: str | Path, env: Mapping[str, str] | None = None) -> C
     return Command([Path(sys.executable).with_name("imagelint"), *arguments], env or {})
 
 
-def peer(name: str, *arguments: str | Path, statuses: tuple[int, ...] = (0,), once: bool = False) -> Command | None:
-    """With no network and no update check. None if it is not on PATH."""
+def peer(name: str, *arguments: str | Path, statuses: tuple[int, ...] = (0,), once: bool = False) -> Command:
+    """With no network and no update check."""
     path = shutil.which(name)
     if path is None:
-        print(f"{name} is not on PATH, and is left out", file=sys.stderr)
-        return None
+        sys.exit(f"{name} is not on PATH; docs/performance.md says where the peers come from")
     unshare = ["unshare", "-n"] if os.geteuid() == 0 else ["unshare", "-rn"]
     return Command([*unshare, path, *arguments], {"SYFT_CHECK_FOR_APP_UPDATE": "false"}, statuses, once=once)

@@ -44,7 +44,7 @@ class Row(NamedTuple):
     met: bool
 
 
-def _trivy(path: Path, *, once: bool) -> Command | None:
+def _trivy(path: Path, *, once: bool) -> Command:
     quiet = ("--quiet", "--skip-version-check", "--disable-telemetry", "--offline-scan", "--timeout", "10m")
     return peer("trivy", "image", *quiet, "--format", "cyclonedx", "--input", path, once=once)
 
@@ -70,14 +70,14 @@ def _readers(bench: Bench, image: str, form: str) -> tuple[Cost, dict[str, Cost]
 def compressed(image: str, form: str, bench: Bench) -> Iterator[Row]:
     ours, others = _readers(bench, image, form)
     floor = ours.seconds / others["floor"].seconds
-    trivy = others["trivy"].seconds / ours.seconds if "trivy" in others else float("nan")
+    trivy = others["trivy"].seconds / ours.seconds
     target, result = "≤ 1.15 x floor; 2.5 x as fast as trivy", f"{floor:.2f} x floor; {trivy:.1f} x"
     yield Row(f"{form} layers, {IMAGES[image]}, cold", ours, others, target, result, floor <= 1.15 and trivy >= 2.5)
 
 
 def plain(image: str, wanted: int, bench: Bench) -> Iterator[Row]:
     ours, others = _readers(bench, image, "plain.tar")
-    trivy = others["trivy"].seconds / ours.seconds if "trivy" in others else float("nan")
+    trivy = others["trivy"].seconds / ours.seconds
     target = "faster than trivy" if wanted == 1 else f"{wanted} x as fast as trivy"
     yield Row(f"Plain archive, {IMAGES[image]}, cold", ours, others, target, f"{trivy:.1f} x", trivy > wanted)
 
@@ -156,7 +156,7 @@ def many_dockerfiles(bench: Bench) -> Iterator[Row]:
         {"imagelint": imagelint(*paths, *TARGET), "hadolint": peer("hadolint", *paths, statuses=(0, 1))}
     )
     ours = costs.pop("imagelint")
-    ratio = ours.seconds / costs["hadolint"].seconds if costs else float("nan")
+    ratio = ours.seconds / costs["hadolint"].seconds
     yield Row("200 Dockerfiles in one call", ours, costs, "≤ 3 x hadolint", f"{ratio:.1f} x", ratio <= 3)
 
 
