@@ -45,11 +45,16 @@ def read_from_daemon(name: str, options: ReadOptions) -> Image:
     raise Absent(", ".join(absent.what_happened for absent in absences), ", or ".join(advice))
 
 
+class _Client(docker.APIClient):
+    def version(self, api_version: bool = True) -> dict[str, Any]:
+        """The SDK wants only the API's version, which a ping tells. For /version, podman runs a package manager."""
+        told = self.get(f"{self.base_url}/_ping", timeout=ANSWER_TIMEOUT_SECONDS).headers.get("Api-Version")
+        return {"ApiVersion": told} if told else super().version(api_version)
+
+
 def _connect(endpoint: Endpoint) -> docker.APIClient:
     try:
-        return docker.APIClient(
-            endpoint.address, "auto", ANSWER_TIMEOUT_SECONDS, endpoint.tls or False, use_ssh_client=True
-        )
+        return _Client(endpoint.address, "auto", ANSWER_TIMEOUT_SECONDS, endpoint.tls or False, use_ssh_client=True)
     except (docker.errors.InvalidConfigFile, ValueError, AttributeError, TypeError):
         # The SDK reads every login in that file as it starts, though none is needed.
         config = docker_config_folder() / "config.json"

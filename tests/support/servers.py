@@ -153,8 +153,8 @@ class FakeDaemon(Server):
         self.api = api
 
     def answer(self, request):
-        if request.path.endswith("/version"):
-            return Answer(body=json_bytes({"ApiVersion": self.api}))
+        if request.path == "/_ping":
+            return Answer(body=b"OK", headers={"Api-Version": self.api})
         name, _, action = request.path.partition("/images/")[2].rpartition("/")
         wanted = json.loads(request.fields.get("platform", "{}")).get("architecture")
         for image in self.images:
