@@ -8,6 +8,7 @@ from imagelint.dockerfile.installers import install
 from imagelint.dockerfile.installers.wants import parse_want
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.origin import Origin
+from imagelint.unknown import UNKNOWN
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 LINE = Origin(line=2)
@@ -155,3 +156,7 @@ TAG_PARTS = [
 def test_any_tag_is_unknown_or_a_whole_image(repository, parts):
     image = lookup(f"{repository}:{'-'.join(parts)}", "amd64", LINE)
     assert image is None or image.tree.exists("/bin/sh")
+
+
+def test_a_number_too_long_to_convert_is_an_unknown_bound():
+    assert parse_want("torchvision==0." + "9" * 5000).bounds == UNKNOWN

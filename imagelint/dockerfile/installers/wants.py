@@ -64,6 +64,9 @@ def parse_want(text: str) -> Want | None:
     )
     if url:
         return (_located(url) or Want(name, from_source=True))._replace(name=name, extras=extras)
+    # packaging accepts a number of any length, and then cannot convert it.
+    if re.search(r"[0-9]{100}", bounds):
+        return Want(name, UNKNOWN, extras)
     try:
         specifier(bounds)
     except InvalidSpecifier:
