@@ -29,7 +29,10 @@ def choose_targets(flags: Hosts, subject: Subject) -> list[Target]:
     # --target picks among an image's own targets. Only an input that is named is judged on one that it lacks.
     names = [name for name in flags.names or own if name in own] or (flags.names if subject.input.named else ())
     declared = {name: config.targets[name] for name in names}
-    return _unique(target for name, hosts in declared.items() for target in _combine(name, flags, hosts, hints))
+    targets = _unique(target for name, hosts in declared.items() for target in _combine(name, flags, hosts, hints))
+    # A spec that selects its GPU is never scheduled on the other pools.
+    selected = [] if flags.gpus else [target for target in targets if target.gpu in hints.gpus]
+    return selected or targets
 
 
 def sort_out(targets: Iterable[Target]) -> tuple[list[Target], list[str]]:

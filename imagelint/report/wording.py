@@ -26,7 +26,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def title(result: Result) -> str:
-    return f"{result.input} ({result.container})" if result.container else result.input
+    name = "standard input" if result.input == "-" else result.input
+    return f"{name} ({result.container})" if result.container else name
 
 
 def host(target: Target) -> str:

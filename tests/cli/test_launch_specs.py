@@ -17,6 +17,18 @@ def test_a_spec_fills_in_what_the_flags_and_the_configuration_leave_open():
     assert results("pod.yaml", "--gpu", "L4")[0]["target"]["gpu"] == "L4"
 
 
+def test_a_spec_is_judged_only_on_the_pools_that_it_selects():
+    pools = "[targets.a]\ndriver = 550\ngpu = ['L4', 'T4']\n[targets.b]\ndriver = 470\ngpu = 'K80'\n"
+    write({"pod.yaml": pod(), "other.yaml": pod(gpu="nvidia-tesla-v100"), "imagelint.toml": pools})
+    assert [each["target"]["gpu"] for each in results("pod.yaml")] == ["T4"]
+    assert [each["target"]["gpu"] for each in results("pod.yaml", "--target", "b")] == ["K80"]
+    assert [each["target"]["gpu"] for each in results("other.yaml")] == ["L4", "T4", "K80"]
+
+
+def test_standard_input_is_named_in_words():
+    assert run("-", stdin="services: {web: {image: nginx}}").out == "standard input does not use CUDA\n"
+
+
 def test_findings_land_on_the_specs_own_lines():
     write({"pod.yaml": pod(more=HIDES)})
     found = places(results("pod.yaml", "--driver", "450")[0])
