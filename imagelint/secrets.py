@@ -16,6 +16,7 @@ _NAME = r"[A-Za-z_][\w.-]*"
 _QUOTED = r""""(?:[^"\\]|\\.)*"?|'[^']*'?"""
 _WORD = rf"""(?:{_QUOTED}|\$\([^()]*\)|\$\{{[^{{}}]*\}}|\\[^\n]|[^\s"'\\])+"""
 _ARGUMENT = rf"(?:{_QUOTED}|[^\s\],]+)"
+_VERSION_PART = r"v?[0-9]{1,4}(?:(?:a|b|rc)[0-9]{0,2})?"
 _TOKEN_PREFIXES = ("hf_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "nvapi-", "sk-", "pypi-", "AKIA")
 _SHELL = r"\s(?:/\S*/)?(?:sh|bash|ash|dash|zsh|conda|micromamba|powershell|cmd)\s"
 # Forms that give a secret away whatever holds them, each after the marks that make it worth looking for.
@@ -72,8 +73,8 @@ def given_arguments(arguments: Mapping[str, str]) -> Secrets:
 
 def _is_common(value: str) -> bool:
     """Whether it is made of small numbers and the rule book's own words: to hide those would garble a report."""
-    parts = [re.fullmatch(r"([a-z]*)[0-9]{0,4}[a-z]?", part) for part in re.findall(r"[^\W_]+", value.lower())]
-    return all(part and (len(part[1]) < 3 or is_rulebook_word(part[1])) for part in parts)
+    words = (word for word in re.findall(r"[^\W_]+", value.lower()) if not re.fullmatch(_VERSION_PART, word))
+    return all(map(is_rulebook_word, words))
 
 
 def without_credentials(text: str, secrets: Collection[Secret] = ()) -> str:

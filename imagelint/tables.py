@@ -20,8 +20,10 @@ def table(name: str) -> dict[str, Any]:
 
 @cache
 def is_rulebook_word(word: str) -> bool:
-    """Whether a page or a table uses `word`, which is in lower case."""
-    return word in _all_text() and re.search(rf"{word}(?![a-z])(?<![a-z]{word})", _all_text()) is not None
+    """Whether a page or a table uses `word`, which is in lower case. Any number may stand for its own, as in cu121."""
+    stem, number = re.subn(r"[0-9]{1,4}$", "", word)
+    stem, end = re.escape(stem), "[0-9]" if number else "(?![a-z])"
+    return re.search(rf"{stem}(?<![a-z]{stem}){end}", _all_text()) is not None
 
 
 @cache

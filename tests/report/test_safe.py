@@ -9,7 +9,7 @@ from imagelint.image.model import Source
 from imagelint.image.origin import Origin
 from imagelint.report import safe
 from imagelint.results import Component, Doubt, Finding, Libcuda, Report, Result, Unreadable
-from imagelint.secrets import secret_values
+from imagelint.secrets import given_arguments, secret_values
 from imagelint.target import Target
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=200)
@@ -93,6 +93,16 @@ def test_a_known_secret_is_hidden_wherever_it_shows():
     secrets = secret_values([("HF_TOKEN", "hunter2"), ("TOKEN_FILE", "/run/token"), ("CUDA_VERSION", "12.4.1")])
     raw = Result("x", Target(), "unknown", doubts=(Doubt("`./get hunter2 12.4.1 /run/token` was not followed", ""),))
     assert safe.result(raw, secrets).doubts[0].cause == "`./get *** 12.4.1 /run/token` was not followed"
+
+
+@pytest.mark.parametrize("value", ["12.4.1", "2.1.0a0", "cu129", "7.5;8.0+PTX", "nvcr.io/nvidia/pytorch:24.01-py3", ""])
+def test_a_build_argument_that_a_report_is_about_is_shown(value):
+    assert not given_arguments({"A": value})
+
+
+@pytest.mark.parametrize("value", ["alice", "test123", "cuda1234567", "86753090", "corp.example/zebra:1", "пароль"])
+def test_any_other_is_shown_by_name(value):
+    assert safe.line(f"/opt/{value}/malice", given_arguments({"A": value})) == "/opt/${A}/malice"
 
 
 @pytest.mark.parametrize("format_name", report.FORMATS)
