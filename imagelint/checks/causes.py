@@ -1,5 +1,6 @@
 """One cause, one finding: on a single host, mend each fault in the model and see what is left."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ _RESTS_ON_PATH = (
     "ld-path-invalid",
     "ld-path-clobbered",
 )
+# What turns on which CUDA code runs, and on which driver files the image has for it.
+_RESTS_ON_CUDA = ("driver-too-old", "compat-inactive", "ptx-too-new", "gpu-arch-missing")
 # What turns on a workload that may never have been meant for the GPU.
 _RESTS_ON_REQUEST = ("library-missing", "cudnn-mismatch", "driver-unreachable", "driver-too-old", "gpu-hidden")
 
@@ -111,16 +114,29 @@ class CauseFinder:
         return risky or uncovering
 
 
+def _other_cuda(run: Run, fault: Fault) -> str | None:
+    """Why what runs may not be the CUDA code that was judged."""
+    builds = [build for build in run.image.builds if build.name == fault.subject]
+    if builds and all(build.presumed for build in builds):
+        return f"the image may hold no CUDA code of {fault.subject}, which could not be seen"
+    if (gap := run.gap("packages")) and all(each.workload.kind == "toolkit" for each in run.sessions):
+        return f"{gap.reason}, and they may bring a CUDA of their own"
+    return None
+
+
 def _tempered(run: Run, rule: str, fault: Fault) -> Fault:
     """An error rests on known facts alone."""
     if not fault.is_certain:
         return fault
-    if rule in _RESTS_ON_BASE and (gap := run.gap("base")):
+    unseen_compat = (gap for gap in run.image.gaps if re.search(r"/cuda[^/]*/compat$", gap.path or ""))
+    if rule in _RESTS_ON_BASE and (gap := run.gap("base") or next(unseen_compat, None)):
         return fault._replace(unless=f"{gap.reason}, and it may make up for this")
     if rule in _RESTS_ON_PATH and run.startup.unseen_scripts:
         return fault._replace(unless=f"{shown(run.startup.unseen_scripts[0])} was not seen, and may change the search")
     if fault.origin.inherited and any(remark.kind == "floating-base" for remark in run.image.remarks):
         return fault._replace(unless="the base's tag can point at another image by the next build")
+    if rule in _RESTS_ON_CUDA and (reason := _other_cuda(run, fault)):
+        return fault._replace(unless=reason)
     if rule in _RESTS_ON_REQUEST and run.may_be_for_cpu:
         return fault._replace(unless="nothing here asks for a GPU, so the CPU may be meant")
     return fault

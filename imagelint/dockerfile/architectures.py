@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, cast
 
 from imagelint.image.elf import DeviceCode
+from imagelint.tables import table
 from imagelint.unknown import is_known
 
 # None where the settings say nothing; empty where they do, but leave the list to the compiler or cannot be read.
@@ -14,6 +15,7 @@ _NVCC_TARGET = r"(?:sm|compute|lto)_[0-9\0]+[af]?"
 _NVCC_CODE = re.compile(rf"""(?<![a-z])code[= ][\[\\"']*((?:{_NVCC_TARGET},?)+)""")
 _NVCC_ARCH = re.compile(rf"(?<![\w-])(?:-arch|--gpu-architecture)[= ]({_NVCC_TARGET}|all|native|\0)")
 _CMAKE = re.compile(r"""(?:CMAKE_CUDA_ARCHITECTURES|CUDAARCHS)(?::\w+)?=["'\\]*([\w;\\\0-]+)""")
+_OPENCV = re.compile(r"""CUDA_ARCH_(BIN|PTX)(?::\w+)?=["']?((?:[\w.,;()\0]| (?=[0-9]))*)""")
 _NUMBER = re.compile(r"([0-9]{1,2})\.?([0-9])([af]?)")
 
 
@@ -30,12 +32,13 @@ def from_flags(text: str) -> Architectures:
             if not name.startswith("lto")
         )
     lists = _CMAKE.findall(text)
-    return _codes(_cmake_entries(lists[-1])) if lists else None
+    return _codes(_cmake_entries(lists[-1])) if lists else _from_opencv(text)
 
 
 def from_torch_list(value: str) -> Architectures:
     """From TORCH_CUDA_ARCH_LIST, as in "8.0;8.6+PTX"."""
-    names = re.findall(r"""[^\s;"']+""", value)
+    named = table("source-builds")["torch_architectures"]
+    names = [name for word in re.findall(r"""[^\s;"']+""", value) for name in named.get(word, word).split()]
     cubins = [("cubin", name.removesuffix("+PTX")) for name in names]
     return _codes([*cubins, *(("ptx", name[:-4]) for name in names if name.endswith("+PTX"))]) if names else None
 
@@ -50,6 +53,15 @@ def asks_the_gpu(text: str) -> str | None:
     if "native" in _NVCC_ARCH.findall(text):
         return "-arch=native"
     return "CMAKE_CUDA_ARCHITECTURES=native" if _CMAKE.findall(text)[-1:] == ["native"] else None
+
+
+def _from_opencv(text: str) -> Architectures:
+    """OpenCV has one list for cubins and one for PTX."""
+    lists = dict(_OPENCV.findall(text))
+    if not lists.get("BIN") or "CUDA_GENERATION" in text:
+        return None
+    kinds = {"BIN": "cubin", "PTX": "ptx"}
+    return _codes((kinds[key], name) for key, names in lists.items() for name in re.findall(r"[^\s,;]+", names))
 
 
 def _cmake_entries(names: str) -> Iterator[tuple[str, str]]:

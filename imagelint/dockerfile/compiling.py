@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from imagelint.dockerfile import architectures, python_builds
-from imagelint.dockerfile.device_builds import add_build, ggml_libraries, project_name, toolkit_version, wants_ggml_cuda
+from imagelint.dockerfile.device_builds import add_build, ggml_libraries, project_name, toolkit_version, wants_cuda
 from imagelint.dockerfile.installers.words import split_words
-from imagelint.dockerfile.paths import absolute
+from imagelint.dockerfile.paths import absolute, is_within
 from imagelint.dockerfile.stage import COMPILED, Call, Stage
 from imagelint.image.model import Remark
 
@@ -21,6 +21,9 @@ _FLAG_VARIABLES = (
 _CONFIGURERS = ("autogen.pl", "autogen.sh", "config", "configure", "Configure")
 _COMPILER = re.compile(r"(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|gfortran|mpicc|mpicxx|rustc)(-[0-9]+)?")
 _ORDINARY_TARGETS = re.compile(r"all|(alt)?install(-strip)?|(dist)?clean|check|tests?|[0-9\0]+|.*=.*", re.DOTALL)
+# A makefile's recipe that installs packages.
+_INSTALLS = re.compile(r"(?m)^\t.*\b(pip3?|conda|mamba|poetry|uv|apt(-get)?) .*\b(install|sync|create)\b")
+_BUILD_SCRIPT = re.compile(r"build[^/]*\.(sh|py)$")
 _SOURCE_FILE = re.compile(r"[^-].*\.(cu|c|cc|cpp|cxx|o|rs|f|f90)")
 
 
@@ -37,6 +40,8 @@ def follow(stage: Stage, call: Call, *, is_guarded: bool) -> bool:
             stage.remarks.append(Remark("needs-gpu", setting, call.origin))
     if is_configure:
         stage.configured = (*_preset_settings(call), *settings)
+        named = split_words(call.argv[1:], ("-B", "-D", "-G", "-S")).values("-B")
+        stage.configured_in = (*(absolute(each, call.cwd) for each in named), call.cwd)
         return True
     if name in ("make", "gmake", "ninja") or (name == "cmake" and {"--build", "--install"}.intersection(call.argv)):
         return _make(stage, call, settings)
@@ -46,6 +51,8 @@ def follow(stage: Stage, call: Call, *, is_guarded: bool) -> bool:
     if name in ("cargo", "go"):
         _build_crate(stage, call)
         return True
+    if any(map(_BUILD_SCRIPT.search, call.argv[:2])) and wants_cuda(text := " ".join(settings)):
+        add_build(stage, call, project_name(stage, call.cwd), architectures.from_flags(text) or (), [call.cwd])
     return python_builds.follow(stage, call, " ".join(settings))
 
 
@@ -56,7 +63,8 @@ def _make(stage: Stage, call: Call, settings: tuple[str, ...]) -> bool:
     if targets and all(target.endswith("clean") for target in targets):
         return True
     folder = absolute(words.value("-C", "--directory") or "", call.cwd)
-    settings = (*stage.configured, *settings)
+    configured = stage.configured if name == "cmake" or _is_configured(stage, folder) else ()
+    settings = (*configured, *settings)
     text = " ".join(settings)
     outputs = [folder]
     if any(re.fullmatch(r"--install|(alt)?install(-strip)?", word) for word in call.argv):
@@ -70,11 +78,17 @@ def _make(stage: Stage, call: Call, settings: tuple[str, ...]) -> bool:
     code = architectures.from_flags(text)
     if code is None:
         code = architectures.from_torch_list(python_builds.own_arch_list(stage, call) or "")
-    if "--install" in call.argv or (stage.configured and targets == ("install",)):
+    if outputs[1:]:
         _extend_outputs(stage, folder, outputs)
-    if "--install" not in call.argv and (code is not None or wants_ggml_cuda(text)):
+    if "--install" not in call.argv and (code is not None or wants_cuda(text)):
         add_build(stage, call, project_name(stage, folder), code or (), outputs, ggml_libraries(text))
-    return bool(stage.configured) or all(_ORDINARY_TARGETS.fullmatch(target) for target in targets)
+    if _INSTALLS.search(call.read(absolute(words.value("-f", "--file") or "Makefile", folder)) or ""):
+        return False
+    return bool(configured) or all(_ORDINARY_TARGETS.fullmatch(target) for target in targets)
+
+
+def _is_configured(stage: Stage, folder: str) -> bool:
+    return any(folder == each or (each != "/" and is_within(folder, each)) for each in stage.configured_in)
 
 
 def _extend_outputs(stage: Stage, folder: str, outputs: list[str]) -> None:

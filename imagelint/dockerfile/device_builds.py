@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterable
 
 from imagelint.cuda import releases
+from imagelint.dockerfile.paths import is_within
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.elf import DeviceCode
 from imagelint.image.model import CudaBuild
+from imagelint.image.nodes import File
 from imagelint.shell.paths import which
 from imagelint.unknown import is_known, shown
 from imagelint.versions import Version, dotted, parse_version
 
 _NAMELESS = ("code", "project", "root", "work", "workdir", "workspace")
+_CUDA_SWITCH = re.compile(r"(?:-D ?(?:\w+_)?(?:USE|WITH|ENABLE)_CUDA(?::BOOL)?|--use[_-]cuda)(=\S+|(?!\S))")
 _GGML_SWITCH = re.compile(r"(?i)(?:GGML|LLAMA|WHISPER|SD)_(?:CUDA|CUBLAS)(?::BOOL)?=[\"']?(\w*)")
 
 
@@ -46,6 +49,8 @@ def add_build(
     code: tuple[DeviceCode, ...],
     outputs: list[str] | None,
     libraries: Iterable[str] = (),
+    *,
+    presumed: bool = False,
 ) -> None:
     """`outputs` is None for a Python package. `libraries` are named as for the linker: "cublas"."""
     cuda = toolkit_version(stage, call)
@@ -55,16 +60,32 @@ def add_build(
     # Of two branches that could not be decided, neither's architectures are a fact.
     code = tuple(each._replace(isa=isa) if each.kind == "ptx" else each for each in code) if call.certain else ()
     needed = tuple(filter(None, (releases.soname(library, cuda) for library in libraries if call.certain)))
-    build = CudaBuild(name, cuda, code, call.origin, needed)
+    build = CudaBuild(name, cuda, code, call.origin, needed, presumed)
     if build not in stage.builds:
         stage.builds.append(build)
     if outputs is not None:
         stage.outputs[build] = (*stage.outputs.get(build, ()), *map(stage.tree.real_path, outputs))
 
 
+def forget_removed(stage: Stage, path: str) -> None:
+    """A build whose files are all removed is no longer in the image."""
+    for build, folders in list(stage.outputs.items()):
+        stage.outputs[build] = tuple(folder for folder in folders if not is_within(folder, path))
+        if not stage.outputs[build]:
+            del stage.outputs[build]
+            stage.builds[:] = [each for each in stage.builds if each != build]
+
+
+def install_built(stage: Stage, path: str) -> None:
+    """What was built at `path` is installed as a Python package, and so outlives its folder."""
+    for build, folders in list(stage.outputs.items()):
+        if any(is_within(path, folder) or is_within(folder, path) for folder in folders):
+            del stage.outputs[build]
+
+
 def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
     """Where builds for several CUDA majors sit side by side, one is picked at run time: only the oldest has to run."""
-    builds = list(dict.fromkeys(stage.builds))
+    builds = list(dict.fromkeys(stage.builds + _untold_torch(stage)))
     majors = {build.cuda[0] for build in builds if build in stage.outputs}
     if len(majors) < 2:
         return tuple(builds)
@@ -75,12 +96,30 @@ def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
     return (alternative, *(build for build in builds if build not in stage.outputs))
 
 
+def _untold_torch(stage: Stage) -> list[CudaBuild]:
+    """PyTorch compiles an extension only with its own CUDA major, which so is known where its release is not."""
+    if not stage.extension_cuda or any(build.name == "torch" for build in stage.builds):
+        return []
+    files = [node for _, node in stage.tree.walk() if isinstance(node, File)]
+    torches = [(each, file.origin) for file in files for each in file.records if each.name == "torch"]
+    if len(torches) != 1 or torches[0][0].version or torches[0][0].build:
+        return []
+    stage.assumes.append(f"torch is a build for CUDA {stage.extension_cuda[0]}, like the extensions compiled for it")
+    return [CudaBuild("torch", stage.extension_cuda[:1], (), torches[0][1])]
+
+
 def project_name(stage: Stage, folder: str) -> str:
     """What to call the code that is built in `folder`."""
     source = re.sub(r"/_?build[^/]*$", "", folder)
     name = stage.repositories.get(source) or source.rpartition("/")[2]
     is_telling = len(name) > 3 and name not in _NAMELESS and is_known(name)
     return name if is_telling else f"the code built in {shown(source) or '/'}"
+
+
+def wants_cuda(settings: str) -> bool:
+    """Whether the options of CMake or of a build script turn a project's CUDA code on."""
+    values = _CUDA_SWITCH.findall(settings)
+    return wants_ggml_cuda(settings) or (bool(values) and values[-1].lower() in ("", "=1", "=on", "=true", "=yes"))
 
 
 def wants_ggml_cuda(settings: str) -> bool:

@@ -8,6 +8,7 @@ from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.nodes import File
 from imagelint.image.origin import Origin
+from imagelint.tables import table
 from imagelint.unknown import UNKNOWN, is_known
 
 _CURL_VALUES = ("-o", "--output", "--output-dir", "-A", "-C", "-H", "-X", "-d", "-m", "-u", "-w", "-x")
@@ -17,6 +18,12 @@ _CLONE_VALUES = ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--config"
 
 def file_name(url: str) -> str:
     return posixpath.basename(re.split("[?#]", url)[0].rstrip("/"))
+
+
+def repository_name(url: str) -> str:
+    """`b` in `git+https://user@host/a/b.git@some/branch#egg=c`, or the package that it is known to hold."""
+    path = re.split(r"[@#?\s]", re.sub(r"^.*?//[^/]*/|^git@[^:]*:", "", url))[0].rstrip("/").removesuffix(".git")
+    return str(table("source-builds")["repositories"].get(path.lower(), posixpath.basename(path)))
 
 
 def download(stage: Stage, url: str, path: str, origin: Origin) -> None:
@@ -57,7 +64,7 @@ def clone(stage: Stage, call: Call) -> None:
     folder = absolute(rest[0] if rest else name, call.cwd)
     if is_known(folder):
         stage.tree.open_directory(folder, call.origin)
-        stage.repositories[folder] = name
+        stage.repositories[folder] = repository_name(url)
     stage.cannot_see(folder, f"the repository {name.replace(UNKNOWN, '*')} was not fetched", call.origin)
 
 

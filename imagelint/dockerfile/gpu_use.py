@@ -13,10 +13,12 @@ _NEEDS_GPU = re.compile(
     | assert[\s(]+(?:len\()?tf\.(?:test\.is_gpu_available\(\)|config\.[\w.]*list_physical_devices\(.GPU.\))
     | torch\.cuda\.(?:current_device|get_device_name|get_device_capability|get_device_properties|init|set_device)\(\w*\)
     | \.cuda\(\) | \.to\(["']cuda(?::[0-9])?["']\) | device\s*=\s*["']cuda(?::[0-9])?["']
-    | jax\.devices\(["'](?:gpu|cuda)["']\) | import\s+pycuda\.autoinit
+    | jax\.devices\(["'](?:gpu|cuda)["']\) | import\s+pycuda\.(?:autoinit|driver)
     """,
     re.VERBOSE,
 )
+# The first group keeps an f-string, which holds code, apart from the others.
+_STRING = re.compile(r"""(\bf(?:"[^"\n]*"|'[^'\n]*'))|"[^"\n]*"|'[^'\n]*'""")
 _GUARD = re.compile(r"\b(try|if|and|or|def)\b")
 
 
@@ -29,6 +31,7 @@ def gpu_use(argv: Sequence[str], stdin: str) -> str | None:
     if code is None:
         return None
     code = re.sub(r"(?m)^\s*#.*", "", code)
-    use = _NEEDS_GPU.search(code)
+    strings = [string.span() for string in _STRING.finditer(code) if not string[1]]
+    use = next((use for use in _NEEDS_GPU.finditer(code) if not any(a < use.start() < b for a, b in strings)), None)
     # Words in strings, as in an assert's message, guard nothing.
-    return use[0] if use and not _GUARD.search(re.sub(r"""(?<!f)(["'])[^"'\n]*\1""", "", code)) else None
+    return use[0] if use and not _GUARD.search(_STRING.sub(r"\1", code)) else None

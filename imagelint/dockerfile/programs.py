@@ -38,6 +38,7 @@ _TOOL_INSTALLER = re.compile(
 _PYTHON = re.compile(r"python[0-9.]*")
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 _MAY_INSTALL = re.compile(r"\b(pip|subprocess|system|popen|exec|symlink|shutil|install\w*|setup)\b")
+_EDITS_REQUIREMENTS = re.compile(r"(?s)(?=.*\bwrite)(?=.*(requirements|constraints|pyproject|environment\.y))")
 _TOOL_SETTINGS = re.compile(r"/\.cargo/env$|/nvm\.sh$|/os-release$|/lsb-release$|/bin/env$|bashrc$|profile$")
 
 
@@ -55,7 +56,7 @@ def is_harmless(stage: Stage, call: Call, stdin: str) -> bool:
     if words[:1] == ["-m"]:
         return script in _HARMLESS_MODULES
     code = inline_python(call.argv, stdin) or call.read(absolute(script, call.cwd))
-    return code is not None and is_known(code) and not _MAY_INSTALL.search(code)
+    return code is not None and is_known(code) and not (_MAY_INSTALL.search(code) or _EDITS_REQUIREMENTS.match(code))
 
 
 def inline_python(argv: Sequence[str], stdin: str) -> str | None:

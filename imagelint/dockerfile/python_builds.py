@@ -2,11 +2,19 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from imagelint.dockerfile import architectures
-from imagelint.dockerfile.device_builds import add_build, ggml_libraries, project_name, toolkit_version, wants_ggml_cuda
+from imagelint.dockerfile.device_builds import (
+    add_build,
+    ggml_libraries,
+    install_built,
+    project_name,
+    toolkit_version,
+    wants_ggml_cuda,
+)
+from imagelint.dockerfile.downloads import repository_name
 from imagelint.dockerfile.installers.words import Words, split_words
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import COMPILED, Call, Stage
@@ -21,7 +29,10 @@ _PIP_VALUES = (
     *("-r", "--requirement", "-t", "--target", "--prefix", "--root", "-w", "--wheel-dir", "-p", "--python"),
     *("--cache-dir", "--src", "--no-binary", "--only-binary", "--trusted-host"),
 )
+_WHEEL_SOURCES = ("-f", "--find-links", "--extra-index-url")
 _EXTENSION = re.compile(r"CUDAExtension|enable_language\(CUDA|\.cu\b")
+# A setup.py that names its own architectures, or that may leave its CUDA code out.
+_NAMES_ARCHITECTURES = re.compile(r"arch|ARCH|is_available|environ|getenv")
 _LOOKS_FOR_GPU = re.compile(r"\b(if|=|and|or)\s[^\n]*torch\.cuda\.is_available\(\)")
 
 
@@ -46,8 +57,14 @@ def follow(stage: Stage, call: Call, settings: str) -> bool:
     words = split_words(_install_words(call)[1:], _PIP_VALUES)
     is_installed = bool({"install", "develop"}.intersection(call.argv))
     outputs = None if is_installed else [absolute(words.value("-w", "--wheel-dir") or "", call.cwd)]
-    for project in _projects(stage, call, words) if toolkit_version(stage, call) else ():
-        _build(stage, call, project, settings, outputs)
+    for project in _projects(stage, call, words):
+        # What is there already is not built again.
+        if project.is_source or not is_installed or project.name in _installed_now(stage, call):
+            _build(stage, call, project, settings, outputs)
+    if is_installed and stage.outputs:
+        for path in words.operands or ["."]:
+            if "/" in path or path.startswith(".") or path.endswith(".whl"):
+                install_built(stage, stage.tree.real_path(absolute(posixpath.dirname(path), call.cwd)))
     for folder in outputs or ():
         stage.cannot_see(folder, f"what Python {COMPILED}", call.origin)
     return not is_installed
@@ -60,8 +77,11 @@ def own_arch_list(stage: Stage, call: Call) -> str | None:
 
 
 def _build(stage: Stage, call: Call, project: _Project, settings: str, outputs: list[str] | None) -> None:
+    if project.name in table("source-builds")["python_only"]:
+        return
     facts: dict[str, Any] = table("source-builds")["projects"].get(project.name, {})
-    if not project.is_source and not facts.get("source_only"):
+    if not toolkit_version(stage, call):
+        _build_without_compiler(stage, call, project.name, facts.get("switches", ()))
         return
     if wants_ggml_cuda(settings) and (facts.get("ggml") or (not facts and project.setup is None)):
         _build_ggml(stage, call, project.name, settings, outputs)
@@ -72,22 +92,53 @@ def _build(stage: Stage, call: Call, project: _Project, settings: str, outputs: 
         if call.certain and not stage.base_is_unseen and call.env.get(switches[0]) != "0":
             stage.remarks.append(Remark("built-without-gpu", project.name, call.origin, _cure(switches[0])))
         return
+    if variable := facts.get("arch_variable"):
+        _require_list(stage, call, project, variable)
+        capabilities = re.findall(r"[^\s,;]+", call.env.get(variable, ""))
+        codes = [architectures.from_capability(each) or () for each in capabilities]
+        add_build(stage, call, project.name, sum(codes, ()) if all(codes) else (), outputs)
+        return
     if facts and not facts.get("reads_arch_list"):
         return
+    if facts or (not _NAMES_ARCHITECTURES.search(setup) and "CUDAExtension(" in setup):
+        _require_list(stage, call, project, _ARCH_LIST)
     arch_list = call.env.get(_ARCH_LIST, "")
-    is_extension = bool(facts) or _EXTENSION.search(setup) or own_arch_list(stage, call)
-    if not is_extension and project.setup is None and arch_list and _is_users_own(stage):
-        stage.assumes.append(f"{project.name} compiles its CUDA code for {_ARCH_LIST}")
-        is_extension = True
-    if is_extension:
-        add_build(stage, call, project.name, architectures.from_torch_list(arch_list) or (), outputs)
+    is_known = bool(facts or _EXTENSION.search(setup) or own_arch_list(stage, call))
+    if is_known or (project.setup is None and arch_list and _is_users_own(stage)):
+        code = architectures.from_torch_list(arch_list) or ()
+        if not is_known:
+            stage.assumes.append(f"{project.name} compiles its CUDA code for {_ARCH_LIST}")
+        # These say that the step is meant to compile against torch.
+        is_meant = "FORCE_CUDA" in call.env or {"--no-build-isolation", "build_ext"}.intersection(call.argv)
+        presumed = not is_known and not is_meant
+        add_build(stage, call, project.name, code, outputs, presumed=presumed)
+        if arch_list and call.certain and not presumed:
+            stage.extension_cuda = toolkit_version(stage, call)
+
+
+def _build_without_compiler(stage: Stage, call: Call, name: str, switches: Sequence[str]) -> None:
+    may_have_compiler = any(gap.kind in ("base", "step") for gap in stage.gaps)
+    if switches and call.certain and not may_have_compiler and not any(each in call.env for each in switches):
+        cure = f"build it on a base with nvcc, such as a -devel one, after {_cure(switches[0])}"
+        stage.remarks.append(Remark("built-without-gpu", name, call.origin, cure))
+
+
+def _require_list(stage: Stage, call: Call, project: _Project, variable: str) -> None:
+    """With no list of architectures, the build asks the GPU for its own, and stops where there is none."""
+    if not call.env.get(variable) and call.certain and not stage.base_is_unseen:
+        cure = f"ENV {variable}=<your GPUs' architectures>"
+        stage.remarks.append(Remark("needs-gpu", f"the build of {project.name} without {variable}", call.origin, cure))
 
 
 def _installed_ggml_packages(stage: Stage, call: Call) -> list[str]:
     """Whichever tool installed them, and whether or not they were named."""
     projects = table("source-builds")["projects"]
+    return [name for name in _installed_now(stage, call) if projects.get(name, {}).get("ggml")]
+
+
+def _installed_now(stage: Stage, call: Call) -> list[str]:
     files = (node for _, node in stage.tree.walk() if isinstance(node, File) and node.origin == call.origin)
-    return [each.name for file in files for each in file.records if projects.get(each.name, {}).get("ggml")]
+    return [each.name for file in files for each in file.records]
 
 
 def _build_ggml(stage: Stage, call: Call, name: str, settings: str, outputs: list[str] | None) -> None:
@@ -134,26 +185,30 @@ def _projects(stage: Stage, call: Call, words: Words) -> Iterator[_Project]:
         yield _local_project(stage, absolute(posixpath.dirname(script), call.cwd), call)
         return
     requirements = list(words.operands)
+    # An extra index or page of links may hold ready-made wheels of what the main index has only as source.
+    may_find_wheels = words.has(*_WHEEL_SOURCES) or bool({"PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL"} & call.env.keys())
     for path in words.values("-r", "--requirement"):
         lines = (call.read(absolute(path, call.cwd)) or "").splitlines()
         requirements += [line.strip().removeprefix("-e ") for line in lines if re.match(r"\s*(-e |\w)", line)]
-    # An extra index or page of links may hold ready-made wheels of what the main index has only as source.
-    may_find_wheels = words.has("-f", "--find-links", "--extra-index-url") or "PIP_FIND_LINKS" in call.env
+        may_find_wheels |= any(line.lstrip().startswith(_WHEEL_SOURCES) for line in lines)
     for requirement in requirements:
         if "git+" in requirement:
-            yield _Project(_normal(shown(_repository_name(requirement))), None)
+            yield _Project(_normal(shown(repository_name(requirement))), None)
         elif requirement.endswith((".whl", ".gz", ".zip")):
             continue
         elif re.match(r"[./]|[\w-]+/(?!/)", requirement) or (words.has("-e") and requirement.isidentifier()):
             yield _local_project(stage, absolute(requirement.partition("[")[0], call.cwd), call)
-        elif (name := re.match(r"[\w.-]+(?![\w.:/-])", requirement)) and not may_find_wheels:
-            yield _Project(_normal(name[0]), None, is_source=False)
+        elif not may_find_wheels and (name := _source_only_name(requirement)):
+            yield _Project(name, None, is_source=False)
 
 
-def _repository_name(requirement: str) -> str:
-    """`b` in `git+https://user@host/a/b.git@some/branch#egg=c`."""
-    path = requirement.partition("//")[2].partition("/")[2]
-    return posixpath.basename(re.split(r"[@#\s]", path)[0].rstrip("/")).removesuffix(".git")
+def _source_only_name(requirement: str) -> str | None:
+    """Its name, if the main index has it only as source."""
+    named = re.match(r"[\w.-]+(?![\w.:/-]| *@)", requirement)
+    name = _normal(named[0]) if named else ""
+    facts = table("source-builds")["projects"].get(name, {})
+    is_left_out = "without_cuda" in facts and re.search(facts["without_cuda"], requirement)
+    return name if facts.get("source_only") and not is_left_out else None
 
 
 def _local_project(stage: Stage, folder: str, call: Call) -> _Project:

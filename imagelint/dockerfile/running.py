@@ -1,6 +1,7 @@
 """RUN: its mounts, and the command that the shell is given."""
 
 import posixpath
+import re
 from collections.abc import Callable
 
 from imagelint.dockerfile.context import Context
@@ -27,13 +28,21 @@ def run_step(
         if name == "mount":
             pairs = (field.partition("=") for field in value.split(","))
             fields = {key.lower(): expand(value, stage.variable, instruction) for key, _, value in pairs}
-            if "env" in fields:
+            if "env" in fields and _is_optional(fields, instruction):
+                stage.assumes.append(f"the build is not given the optional secret {fields.get('id', fields['env'])}")
+            elif "env" in fields:
                 env[fields["env"]] = UNKNOWN
             mounts.mount(fields, suppliers)
-    step = Step(stage, instruction.origin, context)
+    step = Step(stage, instruction.origin, context, has_device=instruction.flag("device") is not None)
     outcome = interpreter.run(step, _command(stage, instruction, mounts), env, stage.config.workdir)
     step.finish(outcome)
     mounts.unmount()
+
+
+def _is_optional(secret: dict[str, str], instruction: Instruction) -> bool:
+    """A step that tests whether a secret is there is followed as it runs without it, as with a build argument."""
+    test = rf"""-[nz] +"?\$\{{?{re.escape(secret["env"])}\b"""
+    return secret.get("required", "false") == "false" and bool(re.search(test, instruction.with_heredocs()))
 
 
 def _home(user: str) -> str:

@@ -8,6 +8,7 @@ from imagelint.image.model import Config, CudaBuild, Gap, Remark
 from imagelint.image.origin import NOWHERE, Origin
 from imagelint.image.tree import TreeEditor
 from imagelint.unknown import UNKNOWN
+from imagelint.versions import Version
 
 # Ends the reason of a gap that a compiler fills.
 COMPILED = "builds cannot be predicted"
@@ -29,6 +30,10 @@ class Stage:
     repositories: dict[str, str] = field(default_factory=dict)
     # The settings of the last CMake or configure run, for the `make` that follows it.
     configured: tuple[str, ...] = ()
+    # The folders in or under which a `make` gets those settings.
+    configured_in: tuple[str, ...] = ()
+    # The CUDA release that a PyTorch extension was last compiled with.
+    extension_cuda: Version = ()
     # Folders of which `tree` lists every file. Elsewhere a prediction lists only what matters to CUDA.
     listed: list[str] = field(default_factory=list)
     # The FROM line of the image that it rests on.

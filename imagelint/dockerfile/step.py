@@ -5,6 +5,7 @@ import re
 
 from imagelint.dockerfile import compiling, downloads, installers, programs
 from imagelint.dockerfile.context import Context
+from imagelint.dockerfile.device_builds import forget_removed
 from imagelint.dockerfile.exports import TransientExports
 from imagelint.dockerfile.gpu_use import gpu_use
 from imagelint.dockerfile.installers.wrappers import entry_of
@@ -23,10 +24,11 @@ _LOADER_FILE = re.compile(r"/lib[^/]*(\.so[^/]*|\0)$|^/etc/ld\.so\.(conf|preload
 
 
 class Step(World):
-    def __init__(self, stage: Stage, origin: Origin, context: Context | None) -> None:
+    def __init__(self, stage: Stage, origin: Origin, context: Context | None, *, has_device: bool) -> None:
         super().__init__(stage.tree, machine_of(stage.config.architecture), origin)
         self.stage = stage
         self.context = context
+        self.has_device = has_device
         self.env_is_partial = stage.base_is_unseen
         self.is_root = stage.config.user.partition(":")[0] in ("", "0", "root")
         self._exports = TransientExports(stage, origin)
@@ -41,16 +43,20 @@ class Step(World):
         if url and not is_known(command.stdin) and programs.reads_script_from_input(argv):
             argv = (argv[0], url, *(word for word in argv[1:] if word not in ("-", "-s", "--")))
         call = Call(argv, command.env, command.cwd, self.origin, self.read, command.certain)
+        if (requirements := installers.exported(self.stage, call)) is not None:
+            return Outcome(output=requirements)
         is_installer = installers.install(self.stage, call)
         if (entry := entry_of(self.stage, call)) and entry.command:
             call = call._replace(argv=entry.command, env={**call.env, **entry.variables})
         if use := gpu_use(call.argv, command.stdin):
+            if self.has_device:
+                return Outcome()
             if command.tolerated:
                 return FAILURE
             if command.certain:
                 self.stage.remarks.append(Remark("needs-gpu", use, self.origin))
             return Outcome()
-        is_build = compiling.follow(self.stage, call, is_guarded=command.tolerated)
+        is_build = compiling.follow(self.stage, call, is_guarded=command.tolerated or self.has_device)
         if not is_installer and not is_build and not self._follow(call, command.stdin):
             self.lost(f"`{programs.shown_command(call.argv)}` was not followed")
         return Outcome()
@@ -90,6 +96,8 @@ class Step(World):
             self.stage.cannot_see(path, f"{path} is removed {_UNDECIDED}", self.origin)
         else:
             self._exports.note_file(path)
+            if self.stage.outputs and not self.tree.find(path, follow=False):
+                forget_removed(self.stage, self.tree.real_path(path))
 
     def copied(self, source: str, destination: str) -> None:
         if destination.startswith(UNKNOWN) and posixpath.basename(source).startswith("lib"):

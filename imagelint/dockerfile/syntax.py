@@ -29,6 +29,7 @@ _DIRECTIVE = re.compile(r"\s*#\s*(syntax|escape|check)\s*=\s*(\S.*)", re.IGNOREC
 _WORD = r"""(?:[^\s"'{0}]|{0}.?|"(?:[^"{0}]|{0}.?)*+"?|'[^']*+'?)++"""
 _WORDS = {mark: re.compile(_WORD.format(re.escape(mark))) for mark in "\\`"}
 _HEREDOC = re.compile(r"[0-9]*<<(-?)([^<]*)")
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)""")
 _QUOTING = re.compile(r"""["'\\]""")
 # Stands after the last character of a line that is not continued, so that a backslash there is not taken for a mark.
 _END = "\0"
@@ -240,7 +241,7 @@ def _read_heredoc(lines: list[str], start: int, opener: str, instruction: Instru
     """The heredoc whose body begins at `start`, and the place of the line after it."""
     rest = opener.partition("<<")[2]
     strips_tabs = rest.startswith("-")
-    name = _QUOTING.sub("", rest.removeprefix("-").strip())
+    name = _QUOTED.sub(lambda part: part[part.lastindex or 0], rest.removeprefix("-").strip())
     body: list[str] = []
     for number in range(start, len(lines)):
         line = lines[number].lstrip("\t") if strips_tabs else lines[number]

@@ -24,6 +24,7 @@ _Fact = TypeVar("_Fact")
 # The remarks that are about installed software, and so go where it goes.
 _TRAVELLING = ("built-without-gpu", "floating-requirement")
 _PYTHON_ENVIRONMENT = re.compile(r"(env|conda3?|forge3?|-packages|/\.local|/python3[.0-9]*|/envs/[^/]+|^/install)$")
+_SYSTEM_FILE = re.compile(r"/(etc|usr/share|(usr/)?(s?bin|lib(64)?))/")
 _FILE_NAME = re.compile(r".\.(so\.[0-9.*]+|[A-Za-z]{2,6}\*?|[ach])$")
 
 
@@ -49,7 +50,7 @@ def transfer_unseen(supplier: Supplier, source: str, stage: Stage, destination: 
         reason = f"{name} is not in the build context"
     else:
         reason = f"{name} is copied from files that could not be seen"
-        _carry_builds(supplier, None, stage, destination)
+        _carry_builds(supplier, source, stage, destination, is_seen=False)
         _suspect_cuda(supplier, name, stage, origin)
     _cannot_see_copy(stage, source, destination, reason, origin)
     if looks_like_file(name) and not stage.tree.directory(destination):
@@ -59,13 +60,15 @@ def transfer_unseen(supplier: Supplier, source: str, stage: Stage, destination: 
 def follow_copy(stage: Stage, source: str, destination: str, origin: Origin) -> None:
     """After a `cp` or `mv` within a stage, what is unknown about the source is unknown about the copy."""
     if not is_known(destination):
+        if folder := posixpath.dirname(destination.partition(UNKNOWN)[0]):
+            _carry_builds(stage, source, stage, stage.tree.real_path(folder), is_seen=False)
         return
     source, destination = stage.tree.real_path(source), stage.tree.real_path(destination)
     if stage.tree.directory(source):
         _add(stage.gaps, _gaps_with_paths(stage, source, destination))
         _carry_builds(stage, source, stage, destination)
     elif not stage.tree.exists(source):
-        _carry_builds(stage, None, stage, destination)
+        _carry_builds(stage, source, stage, destination, is_seen=False)
         if not looks_like_file(posixpath.basename(destination)) and stage.tree.file(destination):
             stage.tree.remove(destination)
             stage.cannot_see(destination, f"{destination} is copied from files that could not be seen", origin)
@@ -104,7 +107,7 @@ def _carry_facts(supplier: Stage, source: Found, stage: Stage, destination: str,
     if isinstance(source.node, Directory):
         _carry_gaps(supplier, source.path, stage, destination, has_packages=has_packages)
     if isinstance(source.node, Directory) or has_unknown:
-        _carry_builds(supplier, None if has_unknown else source.path, stage, destination)
+        _carry_builds(supplier, source.path, stage, destination, is_seen=not has_unknown)
     if not has_packages and (has_unknown or _gaps_with_paths(supplier, source.path, destination)):
         _suspect_cuda(supplier, posixpath.basename(source.path) or "/", stage, origin)
     if has_packages:
@@ -136,13 +139,15 @@ def _cannot_see_copy(stage: Stage, source: str, destination: str, reason: str, o
         stage.gaps.append(Gap("packages", reason, origin, stage.tree.real_path(destination)))
 
 
-def _carry_builds(supplier: Stage, source: str | None, stage: Stage, destination: str) -> None:
+def _carry_builds(supplier: Stage, source: str, stage: Stage, destination: str, *, is_seen: bool = True) -> None:
     """The names of compiled files cannot be predicted, so a build goes with any copy that may hold them.
 
-    `source` is the folder that is copied, or None for something unseen.
+    What was not seen may hold them even where the build is not known to have put any.
     """
-    for build, folders in supplier.outputs.items():
-        if source is None or any(is_within(folder, source) or is_within(source, folder) for folder in folders):
+    for made, folders in list(supplier.outputs.items()):
+        holds = any(is_within(folder, source) or is_within(source, folder) for folder in folders)
+        if holds or (not is_seen and supplier is not stage and not _SYSTEM_FILE.match(source)):
+            build = made if holds else made._replace(presumed=True)
             _add(stage.builds, [build])
             stage.outputs[build] = (*stage.outputs.get(build, ()), destination)
             _add(stage.remarks, (each for each in supplier.remarks if each.kind == "floating-base"))

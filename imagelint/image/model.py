@@ -87,6 +87,8 @@ class CudaBuild(NamedTuple):
     origin: Origin
     # The CUDA libraries that it is known to link.
     needed: tuple[str, ...] = ()
+    # The project may have no CUDA code, or the files that were copied may not be its own.
+    presumed: bool = False
 
 
 class Package(NamedTuple):

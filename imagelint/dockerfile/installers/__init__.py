@@ -7,6 +7,7 @@ from importlib import import_module
 
 from imagelint.dockerfile.installers.wrappers import entry_of
 from imagelint.dockerfile.stage import Call, Stage
+from imagelint.unknown import UNKNOWN
 
 # A program's name -> the module and function that follow it. Each is imported only once a Dockerfile needs it.
 _INSTALLERS = {
@@ -25,6 +26,20 @@ _INSTALLERS = {
     r"conda|mamba|micromamba": "conda.run_conda",
     r"sh|bash|dash|zsh|.*\.(run|sh)|cuda_.*": "run_files.run_installer",
 }
+_EXPORT = re.compile(r"(uv|poetry) export\b|uv pip compile\b")
+_OUTPUT_OPTION = re.compile(r" (-o|--output)")
+_SCRATCH_FILE = "/.exported"
+
+
+def exported(stage: Stage, call: Call) -> str | None:
+    """The requirements that `uv export` and its like print. None for any other command."""
+    words = " ".join((posixpath.basename(call.argv[0]), *call.argv[1:]))
+    if not _EXPORT.match(words) or _OUTPUT_OPTION.search(words):
+        return None
+    install(stage, call._replace(argv=(*call.argv, "-o", _SCRATCH_FILE)))
+    text = stage.tree.text(_SCRATCH_FILE)
+    stage.tree.remove(_SCRATCH_FILE)
+    return UNKNOWN if text is None else f"{text}\n"
 
 
 def install(stage: Stage, call: Call) -> bool:

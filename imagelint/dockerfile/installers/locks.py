@@ -56,7 +56,9 @@ def add_flat_lock(order: Order, lock: Document, extras: Collection[str], groups:
     optional = {
         normalised(name.partition(" ")[0]) for each in chosen(section(lock, "extras"), extras) for name in strings(each)
     }
-    for package in tables(lock.get("package") or lock.get("packages")):
+    packages = tables(lock.get("package") or lock.get("packages"))
+    # Poetry can list a build for each extra under one and the same marker. The first of them is taken.
+    for package in sorted(packages, key=lambda each: not _is_named_by(extras, str(each.get("version")))):
         own_groups = strings(package.get("groups") or package.get("category")) or ["main"]
         wanted = [each for each in own_groups if each in ("main", "default") or each in groups or ALL in groups]
         marker = package.get("markers") or package.get("marker") or ""
@@ -74,6 +76,12 @@ def add_pipfile_lock(order: Order, lock: Document, *, with_dev: bool) -> None:
             if isinstance(entry, dict) and _holds(order, str(entry.get("markers", "")), ()):
                 version = str(entry.get("version", "")).removeprefix("==")
                 _add_locked(order, {"name": name, "version": version}, urls.get(str(entry.get("index")), ""))
+
+
+def _is_named_by(extras: Collection[str], version: str) -> bool:
+    """Whether an extra such as `cuda`, `cu126` or `cpu` stands for this build."""
+    label = version.partition("+")[2]
+    return label in extras or (label.startswith("cu") and any(re.search("cuda|gpu|nvidia", each) for each in extras))
 
 
 def _edges(package: Document, extras: Collection[str], groups: Collection[str]) -> list[Document]:
