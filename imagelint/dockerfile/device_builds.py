@@ -92,7 +92,11 @@ def required_builds(stage: Stage) -> tuple[CudaBuild, ...]:
     oldest = min((build for build in builds if build in stage.outputs), key=lambda build: build.cuda)
     names = " and ".join(map(str, sorted(majors)))
     stage.assumes.append(f"of its builds for CUDA {names}, the program picks one that suits the host")
-    alternative = oldest._replace(name=f"the CUDA {dotted(oldest.cuda[:2])} build", code=(), needed=())
+    # A GPU that the oldest has no code for may be served by another, whose own list may not be known.
+    lists = [build.code for build in builds if build in stage.outputs]
+    code = tuple(sorted({each for listed in lists for each in listed})) if oldest.code else ()
+    name, presumed = f"the CUDA {dotted(oldest.cuda[:2])} build", oldest.presumed or (bool(code) and not all(lists))
+    alternative = oldest._replace(name=name, code=code, needed=(), presumed=presumed)
     return (alternative, *(build for build in builds if build not in stage.outputs))
 
 

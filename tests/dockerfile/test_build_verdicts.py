@@ -145,3 +145,12 @@ def test_an_extra_picks_among_the_builds_of_a_lock(tmp_path, extra, label):
 
 def test_a_quote_in_the_name_of_a_heredoc(tmp_path):
     assert predicted(tmp_path, "FROM scratch\nCOPY <<\"it's\" /a\nok\nit's\n").tree.text("/a") == "ok\n"
+
+
+def test_builds_side_by_side_keep_their_cubins(tmp_path):
+    text = (
+        "FROM nvidia/cuda:12.8.1-devel-ubuntu22.04 AS old\nRUN nvcc -arch=sm_75 -o /old a.cu\n"
+        "FROM nvidia/cuda:13.0.1-devel-ubuntu22.04 AS new\nRUN nvcc -arch=sm_120 -o /new a.cu\n"
+        "FROM ubuntu:22.04\nCOPY --from=old /old /\nCOPY --from=new /new /\n"
+    )
+    assert verdict(tmp_path, text, driver="535") == "works"
