@@ -127,9 +127,11 @@ def compare_architectures(site: Path) -> list[bool]:
             ours: Counter[tuple[str, int]] = Counter()
             for code in elf.code:
                 ours[code.kind, code.arch] += code.entries
-            listed = re.findall(
-                r"sm_(\d+)[af]?\.(cubin|ptx)$", run("cuobjdump", "-lelf", "-lptx", path, check=False).stdout, re.M
-            )
+            dump = run("cuobjdump", "-lelf", "-lptx", path, check=False)
+            # It stops part of the way through some older files, and its list is then incomplete.
+            if "cuobjdump fatal" in dump.stderr:
+                continue
+            listed = re.findall(r"sm_(\d+)[af]?\.(cubin|ptx)$", dump.stdout, re.MULTILINE)
             theirs = Counter((kind, int(arch)) for arch, kind in listed)
             outcomes.append(ours == theirs)
             if ours != theirs:
