@@ -51,6 +51,10 @@ def _listing(run: Run, step: Step) -> tuple[str, Origin, tuple[Remedy, ...]]:
         who = f"{script[0]} puts {step.entry} on" if script else f"{step.entry or 'the working directory'} is on"
         remedy = Remedy(f"take {step.entry or 'the empty entry'} off LD_LIBRARY_PATH", without_entry(run, step.entry))
         return f"{who} LD_LIBRARY_PATH, so {step.path} is found first", origin_of_entry(run, step.entry), (remedy,)
+    if step.source == "path" and step.entry in run.startup.env.get("LD_PRELOAD", ""):
+        others = " ".join(run.startup.env["LD_PRELOAD"].replace(step.entry, "").replace(":", " ").split())
+        remedy = Remedy(f"take {step.entry} off LD_PRELOAD", run.setup.with_env("LD_PRELOAD", others))
+        return f"LD_PRELOAD names {step.entry}", run.setup.origin_of("LD_PRELOAD"), (remedy,)
     if step.owner:
         owner = tree.file(step.owner)
         return f"the {step.source} of {step.owner} leads to {step.path}", owner.origin if owner else HOST, ()

@@ -1,5 +1,7 @@
 """capability-missing: NVIDIA_DRIVER_CAPABILITIES leaves out a driver library that a workload needs."""
 
+import re
+
 from imagelint.checks.driver_fit import symptom_of
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
@@ -7,6 +9,7 @@ from imagelint.container.driver_files import capability_of
 from imagelint.container.hosts.container import driver_sonames
 from imagelint.container.hosts.legacy import CAPABILITIES
 from imagelint.container.loader import NOT_FOUND
+from imagelint.tables import table
 
 
 def check(run: Run) -> Faults:
@@ -29,20 +32,42 @@ def check(run: Run) -> Faults:
         if request.required and (capability := capability_of(request.resolution.name)) and capability not in served
     ]
     if not lacking:
+        yield from _rendering(run, granted) if "graphics" not in served else ()
         return
     workload, soname, capability = lacking[0]
-    value = run.setup.env.get(CAPABILITIES)
-    state = f"is {value}" if value else f"is not set, which on {run.host.mode} means {','.join(sorted(granted))}"
     yield Fault(
         f"{workload.label} needs {soname}, and {CAPABILITIES} does not ask for `{capability}`",
         CAPABILITIES,
         "breaks",
         origin,
         None,
-        (f"{CAPABILITIES} {state}", "a value replaces the default; it does not add to it")[: 2 if value else 1],
+        _granted(run, granted),
         symptom_of(workload, "no-driver", f"{soname}: {NOT_FOUND}", library=soname),
         (_asking_for(run, granted | {capability for _, _, capability in lacking}),),
     )
+
+
+def _rendering(run: Run, granted: frozenset[str]) -> Faults:
+    """Variables show that a program renders on the GPU, where no file does."""
+    for name, pattern in table("hosts")["asks_for_graphics"].items():
+        if re.fullmatch(pattern, value := run.startup.env.get(name, "")):
+            yield Fault(
+                f"{name}={value} asks to render on the GPU, and {CAPABILITIES} does not ask for `graphics`",
+                CAPABILITIES,
+                "breaks",
+                run.setup.origin_of(name),
+                evidence=_granted(run, granted),
+                symptom="no EGL or Vulkan device is found, or Mesa renders on the CPU",
+                remedies=(_asking_for(run, granted | {"graphics"}),),
+                unless="the program may not render, or be content with the CPU",
+            )
+            return
+
+
+def _granted(run: Run, granted: frozenset[str]) -> tuple[str, ...]:
+    if value := run.setup.env.get(CAPABILITIES):
+        return f"{CAPABILITIES} is {value}", "a value replaces the default; it does not add to it"
+    return (f"{CAPABILITIES} is not set, which on {run.host.mode} means {','.join(sorted(granted))}",)
 
 
 def _asking_for(run: Run, capabilities: frozenset[str]) -> Remedy:

@@ -23,7 +23,9 @@ def check(run: Run) -> Faults:
 
 def _fault(run: Run, use: DriverUse, compat: DriverFile) -> Fault | None:
     against, forced = run.objection_to(compat), is_forced(run, use)
-    if against is None and not forced:
+    # NGC's script tries compat out first, and stays with the host's libcuda where it fails.
+    has_fallback = run.startup.ngc_probe == "ran" and fit(use.workload.cuda, run.host.driver) != "too-old"
+    if not forced and (against is None or (has_fallback and not against.is_certain)):
         return None
     cause = blame(run, use.resolution)
     name = f"compat libcuda {use.driver.text}" if use.driver else "compat libcuda"
@@ -58,7 +60,7 @@ def _remedies(run: Run, use: DriverUse, compat: DriverFile, unforcing: tuple[Rem
         return (*unforcing[:1], removal)
     # The host's own driver would not do either.
     cuda = max(use.workload.cuda, use.driver.cuda if use.driver else ())
-    upgrades = newer_driver(run, cuda, older_build(use.workload, run.host.driver))
+    upgrades = newer_driver(run, cuda, older_build(run, use.workload, run.host.driver))
     both = [
         Remedy(f"{first.text}; and {upgrade.text}", first.setup.on(upgrade.setup.host))
         for first, upgrade in product(unforcing, upgrades)

@@ -3,15 +3,15 @@
 from imagelint.checks.driver_fit import FLOATING
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
+from imagelint.workloads.model import Workload
 
 
 def check(run: Run) -> Faults:
     cpu_builds = [each for each in run.workloads if each.cpu_only and each.extends is None]
-    if (
-        not cpu_builds
-        or not run.gpu_request
-        or any(not each.cpu_only and each.kind != "toolkit" for each in run.workloads)
-    ):
+    if not cpu_builds:
+        return
+    if not run.gpu_request or any(not each.cpu_only and each.kind != "toolkit" for each in run.workloads):
+        yield from _overwritten(run, cpu_builds)
         return
     workload = cpu_builds[0]
     gap = run.gap("base", "packages", "step", "dependencies")
@@ -34,3 +34,21 @@ def check(run: Run) -> Faults:
         (Remedy(cure or f"install a CUDA build of {workload.name}"),),
         unless or (FLOATING if workload.floating else None),
     )
+
+
+def _overwritten(run: Run, cpu_builds: list[Workload]) -> Faults:
+    """Having installed the GPU package shows what was meant, whatever else uses the GPU."""
+    for workload in cpu_builds:
+        packages = (each for each in run.image.packages if (workload.path or "").startswith(f"{each.root}/"))
+        if any(each.record.name == f"{workload.name}-gpu" for each in packages):
+            yield Fault(
+                f"the CPU build {workload.label} is installed over {workload.name}-gpu",
+                workload.name,
+                "breaks",
+                workload.origin,
+                workload.path,
+                ("the two packages write the same files, and the later one wins",),
+                dict(workload.symptoms).get("cpu-only"),
+                (Remedy(f"as the last step, uninstall both and install {workload.name}-gpu again"),),
+                "it may be content with the CPU",
+            )

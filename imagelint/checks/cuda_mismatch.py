@@ -4,7 +4,8 @@ from imagelint.checks.driver_fit import FLOATING, cuda_text
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
 from imagelint.container.session import Session
-from imagelint.versions import dotted
+from imagelint.tables import table
+from imagelint.versions import dotted, parse_version
 from imagelint.workloads.model import Workload
 
 
@@ -12,11 +13,40 @@ def check(run: Run) -> Faults:
     for workload in run.workloads:
         if parent := run.mismatched_parent(workload):
             yield _pair(workload, parent)
-    faults = (fault for session in run.sessions for fault in old_jitlink(run, session))
+    faults = (fault for session in run.sessions for fault in old_dependencies(run, session))
     yield from {fault.subject: fault for fault in faults}.values()
 
 
-def old_jitlink(run: Run, session: Session) -> list[Fault]:
+def old_dependencies(run: Run, session: Session) -> list[Fault]:
+    """Libraries that keep their soname from release to release, and lack a symbol that a newer one imports."""
+    return _old_jitlink(run, session) + _old_blas_lt(run, session)
+
+
+def _old_blas_lt(run: Run, session: Session) -> list[Fault]:
+    requests = (each.resolution for each in session.requests if each.required and "libcublas" in each.resolution.name)
+    loaded = {library.name: (each, library) for each in requests if (library := run.library(each))}
+    if "cublas" not in loaded or "cublasLt" not in loaded:
+        return []
+    (user, blas), (resolution, light) = loaded["cublas"], loaded["cublasLt"]
+    known = table("cuda")["cublas_lt"]
+    is_older = len(light.version) > 1 and light.version < parse_version(known["added_in"])
+    if not (resolution.file and is_older and blas.version >= parse_version(known["imported_since"])):
+        return []
+    fault = Fault(
+        f"cuBLAS {dotted(blas.version[:2])} gets the cuBLASLt of {dotted(light.version[:2])}",
+        "cublasLt",
+        "breaks",
+        resolution.file.origin,
+        resolution.real_path,
+        (f"{session.workload.label} loads {user.real_path}",),
+        f"{user.name}: undefined symbol: {known['symbol']}, version {resolution.name}",
+        (Remedy("take cuBLAS and cuBLASLt from one release"),),
+        FLOATING if session.workload.floating or blas.floating or light.floating else None,
+    )
+    return [fault]
+
+
+def _old_jitlink(run: Run, session: Session) -> list[Fault]:
     """Each release of nvJitLink adds symbols, and cuSPARSE imports those of its own release."""
     faults = []
     for resolution, by, required in session.requests:

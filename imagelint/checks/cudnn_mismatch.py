@@ -3,6 +3,7 @@
 from imagelint.checks.absence import absence
 from imagelint.checks.driver_fit import FLOATING, symptom_of
 from imagelint.checks.fault import Fault, Faults, Remedy
+from imagelint.checks.gpu_arch_missing import why_no_code
 from imagelint.checks.run import Run
 from imagelint.container.loader import Resolution
 from imagelint.container.session import Session
@@ -53,10 +54,13 @@ def _fault(session: Session, at: Resolution, message: str, evidence: str, sympto
 def _missing(run: Run, session: Session, missing: list[Resolution]) -> Fault | Doubt:
     workload, name = session.workload, missing[0].name
     major = name.partition(".so.")[2].partition(".")[0]
-    message = f"{workload.label} needs cuDNN {major}, and {name} is not found"
+    wanted = f"cuDNN {major}".strip()
+    message = f"{workload.label} needs {wanted}, and {name} is not found"
     fault = Fault(message, workload.name, "breaks", workload.origin, workload.path)
     for_cuda = f" for CUDA {workload.cuda[0]}" if workload.cuda else ""
-    result = absence(run, workload._replace(cures=()), missing, fault, f"install cuDNN {major}{for_cuda}")
+    # A name without a version is the linker's, which comes with the headers.
+    cure = f"install {wanted}{for_cuda}" + ("" if major else " with its -dev package, or link that name to it")
+    result = absence(run, workload._replace(cures=()), missing, fault, cure)
     if isinstance(result, Fault) and name.startswith("libcudnn_"):
         words = f"Could not load library {name}. Error: {missing[0].error}"
         return result._replace(symptom=words if major == "8" else f"Unable to load any of {{{name}, ...}}")
@@ -127,7 +131,7 @@ def _dropped_gpu(run: Run, session: Session, found: _Found) -> Fault | None:
     gpu = run.host.gpu
     resolution, library = found[-1]
     lowest, highest = supported_archs(library.version)
-    if gpu is None or (lowest or 0) <= gpu.arch <= (highest or gpu.arch):
+    if gpu is None or (lowest or 0) <= gpu.arch <= (highest or gpu.arch) or why_no_code(session.workload, gpu):
         return None
     version, is_dropped = dotted(library.version[:3]), lowest is not None and gpu.arch < lowest
     fault = _fault(

@@ -8,6 +8,7 @@ from imagelint.cuda.gpus import architectures
 from imagelint.cuda.releases import first_cuda_for_arch, oldest_arch
 from imagelint.image.model import Gap, Image
 from imagelint.results import Doubt
+from imagelint.workloads.facts import cuda_in
 
 NO_DRIVER = Doubt("no driver is declared", "pass --driver with the version that `nvidia-smi` shows on the host")
 
@@ -50,6 +51,7 @@ def blind_spots(run: Run) -> list[Doubt]:
         doubts.append(Doubt(cause, "name the program with --workload, if it is in the image"))
     if not run.sessions:
         return doubts or _unknown_gpu_packages(run)
+    doubts += _for_another_cuda(run)
     doubts += [Doubt(cause, "set LD_LIBRARY_PATH with ENV instead") for cause in run.startup.doubts]
     for session in run.sessions:
         for resolution, _, required in session.requests:
@@ -67,13 +69,15 @@ def blind_spots(run: Run) -> list[Doubt]:
 def assumptions(run: Run) -> list[str]:
     gaps = [gap for gap in run.image.gaps if gap.kind in ("step", "packages")]
     assumes = [*run.image.assumes, *run.container.assumes, *run.startup.assumes]
-    assumes += [f"{gap.reason}, and changes nothing that was seen" for gap in gaps]
+    assumes += [f"{gap.reason}; that is taken to change nothing that was seen" for gap in gaps]
     for session in run.sessions:
         assumes += session.workload.assumes
         if session.lender:
             assumes.append(f"{session.lender.name} is imported before {session.workload.name}, and lends it libraries")
         if session.libcuda and not run.setup.base_is_unseen:
             assumes += [f"{reason}, and holds no libcuda" for reason in session.libcuda.unseen]
+    if run.host.driver.is_past_tables:
+        assumes.append(f"driver {run.host.declared.text}, which is newer than the tables, runs what the older ones do")
     if run.host.gpu is None:
         supported = _supported_gpus(run)
         assumes.append(f"the GPU is a data-center card that the image has code for{supported and f': {supported}'}")
@@ -82,7 +86,9 @@ def assumptions(run: Run) -> list[str]:
         if any(not each.code and () < each.cuda[:2] < first[: len(each.cuda)] for each in run.workloads):
             assumes.append(f"its code, made before the {run.host.gpu.name} existed, has PTX for the driver to compile")
     if run.image.source.kind != "dockerfile":
-        damaged = [f"{path} ({file.unknown})" for path, file in run.image.notable_files if file.unknown]
+        loaded = {each.resolution.real_path for session in run.sessions for each in session.requests if each.required}
+        unused = ((path, file) for path, file in run.image.notable_files if path not in loaded)
+        damaged = [f"{path} ({file.unknown})" for path, file in unused if file.unknown]
         assumes += [f"nothing needs the damaged file {each}" for each in damaged[:_DAMAGED_SHOWN]]
     return assumes
 
@@ -94,6 +100,18 @@ def _unknown_gpu_packages(run: Run) -> list[Doubt]:
     if name is None or run.workloads:
         return []
     return [Doubt(f"what {name} needs of CUDA is not known", _settled_by("dependencies", run.image))]
+
+
+def _for_another_cuda(run: Run) -> list[Doubt]:
+    """Judging the toolkit says nothing of a package that is named for another major."""
+    toolkit = next((each for each in run.workloads if each.kind == "toolkit"), None)
+    for package in run.image.packages if toolkit else ():
+        name = package.record.name
+        named = cuda_in(name) if package.record.manager == "wheel" and not name.startswith("nvidia-") else ()
+        if toolkit and named and named[0] != toolkit.cuda[0]:
+            cause = f"{name} is built for CUDA {named[0]} and the image has {toolkit.label}; what it needs is not known"
+            return [Doubt(cause, _settled_by("dependencies", run.image))]
+    return []
 
 
 def _from_gap(gap: Gap) -> Doubt:

@@ -4,10 +4,12 @@ from typing import Literal, NamedTuple
 
 from imagelint.checks.fault import Remedy
 from imagelint.checks.run import DriverUse, Run
+from imagelint.container.driver_files import LIBCUDA
 from imagelint.cuda.device_code import usable
 from imagelint.cuda.drivers import Driver, first_branch_for
 from imagelint.cuda.releases import fit, ptx_isa
 from imagelint.versions import Version, dotted
+from imagelint.workloads.advice import other_build
 from imagelint.workloads.model import Workload
 
 INSUFFICIENT_DRIVER = "CUDA driver version is insufficient for CUDA runtime version (error 35)"
@@ -40,6 +42,9 @@ def shortfalls(run: Run) -> list[Shortfall]:
     """The gravest first: the certain ones, and of those the one that needs the newest driver."""
     uses = (use for use in run.driver_uses if not run.mismatched_parent(use.workload))
     found = [each for use in uses if use.driver and (each := _shortfall(run, use, use.driver))]
+    # An extension is installed for the CUDA of its framework, which is the one to change.
+    short = {each.use.workload.name for each in found if each.kind == "runtime"}
+    found = [each for each in found if each.use.workload.extends not in short]
     found.sort(key=lambda each: (each.unless is None, each.kind == "runtime", *_weight(each)), reverse=True)
     return found
 
@@ -47,7 +52,7 @@ def shortfalls(run: Run) -> list[Shortfall]:
 def symptom_of(workload: Workload, kind: str, default: str, **values: str) -> str:
     """The workload's own words for a failure, where it has some."""
     text = dict(workload.symptoms).get(kind, default)
-    for name, value in values.items():
+    for name, value in {"library": LIBCUDA, **values}.items():
         text = text.replace(f"{{{name}}}", value)
     return f"{text}; then it runs on the CPU" if workload.falls_back_to_cpu and kind not in ("ptx", "arch") else text
 
@@ -63,7 +68,8 @@ def needs_text(workload: Workload) -> str:
 
 def offers_text(run: Run, use: DriverUse) -> str:
     assert use.driver and use.file
-    name = f"driver {run.host.declared.text}" if use.file.kind == "host" else f"the image's libcuda {use.driver.text}"
+    own = f"the image's {'compat ' * (use.file.kind == 'compat')}libcuda {use.driver.text}"
+    name = f"driver {run.host.declared.text}" if use.file.kind == "host" else own
     return f"{name} supports {dotted(use.driver.cuda)}"
 
 
@@ -85,7 +91,9 @@ def newer_driver(run: Run, cuda: Version, otherwise: str) -> tuple[Remedy, ...]:
     return Remedy(f"{upgrade}, or {otherwise}", run.setup.on(newer)), Remedy(otherwise)
 
 
-def older_build(workload: Workload, driver: Driver, *, any_minor: bool = False) -> str:
+def older_build(run: Run, workload: Workload, driver: Driver, *, any_minor: bool = False) -> str:
+    if any_minor and (command := suitable_build(run, workload, driver)):
+        return command
     major = driver.cuda[0]
     cuda = f"CUDA {major if any_minor and major >= 11 else dotted(driver.cuda)} or older"
     if workload.kind == "toolkit" or not workload.cuda:
@@ -94,6 +102,13 @@ def older_build(workload: Workload, driver: Driver, *, any_minor: bool = False) 
     if cure:
         return cure.replace("{cuda}", dotted(driver.cuda)).replace("{cu}", "".join(map(str, driver.cuda)))
     return f"use a build of {workload.name} for {cuda}"
+
+
+def suitable_build(run: Run, workload: Workload, driver: Driver) -> str | None:
+    """Advice that names a build for this driver and GPU, where the user's own line installed the workload."""
+    gpu = run.host.gpu
+    command = None if workload.origin.inherited else other_build(workload, driver, gpu.arch if gpu else None)
+    return command and f"install another build: {command}"
 
 
 def _weight(shortfall: Shortfall) -> tuple[Version, bool]:
@@ -124,5 +139,5 @@ def _ptx_handed_over(run: Run, workload: Workload) -> tuple[Version | None, str 
     if code and all(each.kind == "ptx" for each in code):
         return min(each.isa or compiled_with or () for each in code), None
     if hands_over == "maybe":
-        return compiled_with, "only some of its code paths hand the driver PTX"
+        return compiled_with, "it may have cubins for all that it runs on this GPU"
     return None, None

@@ -12,10 +12,10 @@ from imagelint.checks.driver_fit import (
     shortfalls,
     symptom_of,
 )
-from imagelint.checks.fault import Fault, Faults
+from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
 from imagelint.container.driver_files import driver_files
-from imagelint.cuda.releases import fit, oldest_driver
+from imagelint.cuda.releases import fit, oldest_driver, runs_on_its_whole_major
 from imagelint.results import Doubt
 from imagelint.versions import dotted
 from imagelint.workloads.model import Workload
@@ -55,6 +55,16 @@ def _fault(run: Run, workload: Workload, offers: str) -> Fault:
         workload.origin,
         workload.path,
         tuple(evidence),
-        remedies=newer_driver(run, workload.cuda, older_build(workload, run.host.driver, any_minor=True)),
+        remedies=_remedies(run, workload),
         unless=FLOATING if workload.floating else None,
     )
+
+
+def _remedies(run: Run, workload: Workload) -> tuple[Remedy, ...]:
+    otherwise = older_build(run, workload, run.host.driver, any_minor=True)
+    remedies = newer_driver(run, workload.cuda, otherwise)
+    # With neither a requirement nor compat to single out branches, the first one of its major is enough.
+    is_plain = not driver_files(run.image) and "NVIDIA_REQUIRE_CUDA" not in run.setup.env
+    if is_plain and workload.cuda[0] > run.host.driver.cuda[0] and runs_on_its_whole_major(workload.cuda):
+        return (*newer_driver(run, workload.cuda[:1], otherwise)[:-1], *remedies)
+    return remedies

@@ -24,7 +24,8 @@ def check(run: Run) -> Faults:
             if not (request.required and is_injected) or _is_served(run, resolution):
                 continue
             if resolution.unseen:
-                yield Doubt(f"{resolution.unseen[0]}, so {directory} may not be searched", _fix(run, directory).text)
+                cause = f"{resolution.unseen[0]}, so {directory} may not be searched"
+                yield Doubt(cause, f"make sure of it: {_fix(run, directory).text}")
             elif resolution.file and resolution.file.size != 0 and resolution.error:
                 yield _in_the_way(run, resolution)
             elif not _is_searched(run, directory):
@@ -81,7 +82,7 @@ def _off_the_path(run: Run, workload: Workload, resolution: Resolution, director
         evidence.append("this LD_LIBRARY_PATH does not name that folder")
     if any(each.directory == directory for each in configured_directories(run.image.tree)):
         evidence.append("ld.so.conf lists it, but it was empty when ld.so.cache was built")
-    symptom = symptom_of(workload, "no-driver", resolution.error or "")
+    symptom = symptom_of(workload, "no-driver", resolution.error or "", library=resolution.name)
     if file := run.driver_file(resolution):
         evidence.append(f"the search ends at the image's {file.path} instead")
         symptom = resolution.error or (STUB_LIBRARY if file.kind == "stub" else SYSTEM_MISMATCH)

@@ -1,8 +1,11 @@
 """gpu-arch-missing: a workload has neither a cubin nor usable PTX for the GPU."""
 
-from imagelint.checks.driver_fit import FLOATING, cuda_text, symptom_of
+from itertools import islice
+
+from imagelint.checks.driver_fit import FLOATING, cuda_text, suitable_build, symptom_of
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
+from imagelint.container.session import Session
 from imagelint.cuda.device_code import listed, usable
 from imagelint.cuda.gpus import Gpu
 from imagelint.cuda.releases import first_cuda_for_arch, oldest_arch, releases
@@ -16,7 +19,7 @@ def check(run: Run) -> Faults:
     if gpu is None:
         return
     workloads = [session.workload for session in run.sessions if not run.mismatched_parent(session.workload)]
-    lacking = {each.name: (each, reason) for each in workloads if (reason := _why_no_code(each, gpu))}
+    lacking = {each.name: (each, reason) for each in workloads if (reason := why_no_code(each, gpu))}
     for workload, reason in lacking.values():
         if workload.extends not in lacking:
             what = f"CUDA {cuda_text(workload.cuda)}" if workload.kind == "toolkit" else workload.label
@@ -28,12 +31,48 @@ def check(run: Run) -> Faults:
                 workload.path,
                 (reason,),
                 symptom_of(workload, "arch", _NO_KERNEL_IMAGE, arch=f"sm_{gpu.arch}"),
-                (Remedy(_cure(workload, gpu)),),
+                (Remedy(suitable_build(run, workload, run.host.driver) or _cure(workload, gpu)),),
                 FLOATING if workload.floating else None,
             )
+    if not lacking:
+        risks = (_older_than_gpu(run, session, gpu) for session in run.sessions)
+        yield from islice(filter(None, risks), 1)
 
 
-def _why_no_code(workload: Workload, gpu: Gpu) -> str | None:
+def _older_than_gpu(run: Run, session: Session, gpu: Gpu) -> Fault | None:
+    """Code from before a GPU's generation reaches it only as PTX, and not all of that compiles."""
+    workload = session.workload
+    first = first_cuda_for_arch(gpu.arch // 10 * 10)
+    fault = Fault(
+        f"{workload.label} has only PTX for the {gpu.name} (sm_{gpu.arch})",
+        workload.name,
+        "breaks",
+        workload.origin,
+        workload.path,
+        unless="the driver compiles most of it, which can take minutes",
+    )
+    code = usable(workload.code, gpu.arch)
+    if 0 < workload.ptx_fails_from_arch <= gpu.arch and code and code[0].kind == "ptx":
+        return fault._replace(
+            evidence=(f"it is built for {listed(workload.code)}, and some of its kernels fail on this generation",),
+            symptom="CUDA_ERROR_INVALID_PTX",
+            remedies=(Remedy(f"use a build of {workload.name} that has sm_{gpu.arch}, such as NVIDIA's own image"),),
+        )
+    for resolution, _, required in session.requests:
+        library = run.library(resolution) if required and resolution.name.startswith("libcublas.so") else None
+        if first and library and resolution.file and len(library.cuda) > 1 and library.cuda[:2] < first:
+            return fault._replace(
+                message=f"{workload.label} gets a cuBLAS that is older than the {gpu.name} (sm_{gpu.arch})",
+                origin=resolution.file.origin,
+                path=resolution.real_path,
+                evidence=(f"it is that of CUDA {cuda_text(library.cuda)}, and has only PTX for this GPU",),
+                symptom="CUBLAS_STATUS_NOT_SUPPORTED, or a long wait at the first matrix product",
+                remedies=(Remedy(f"use the libraries of CUDA {cuda_text(first)} or newer"),),
+            )
+    return None
+
+
+def why_no_code(workload: Workload, gpu: Gpu) -> str | None:
     if workload.code:
         return None if usable(workload.code, gpu.arch) else f"it is built for {listed(workload.code)}"
     oldest = oldest_arch(workload.cuda) if workload.cuda else None

@@ -34,7 +34,12 @@ def judge(image: Image, launch: Launch, target: Target, *, name: str, workload: 
     image_findings, image_outcome = _image_findings(newest)
     findings = merge(outcomes, driver_is_open=target.driver is None)
     causes_named = {(each.rule, each.subject) for each in findings}
-    findings += [each for each in image_findings if (each.rule, each.subject) not in causes_named]
+    unreachable = {("ld-path-clobbered", each.origin) for each in findings if each.rule == "driver-unreachable"}
+    findings += [
+        each
+        for each in image_findings
+        if (each.rule, each.subject) not in causes_named and (each.rule, each.origin) not in unreachable
+    ]
     verdict = _verdict(outcomes.values(), image_outcome)
     result = replace(result, findings=in_order(findings))
     if target.driver is None:

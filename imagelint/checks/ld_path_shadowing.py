@@ -1,6 +1,6 @@
 """ld-path-shadowing: an entry makes an older or differently built library win over the one a workload ships."""
 
-from imagelint.checks.cuda_mismatch import old_jitlink
+from imagelint.checks.cuda_mismatch import old_dependencies
 from imagelint.checks.cudnn_mismatch import cudnn_fault
 from imagelint.checks.driver_fit import FLOATING
 from imagelint.checks.fault import Fault, Faults, Remedy
@@ -89,7 +89,7 @@ def _displaced(
 
 def _library_faults(run: Run, session: Session) -> list[Fault]:
     cudnn = cudnn_fault(run, session)
-    return old_jitlink(run, session) + ([cudnn] if isinstance(cudnn, Fault) else [])
+    return old_dependencies(run, session) + ([cudnn] if isinstance(cudnn, Fault) else [])
 
 
 def _is_worse(theirs: Library, ours: Library) -> bool:

@@ -1,11 +1,19 @@
 """library-missing: a CUDA library that a workload links or opens does not resolve."""
 
+import posixpath
+import re
+
 from imagelint.checks.absence import absence
 from imagelint.checks.driver_fit import cuda_text, needs_text
-from imagelint.checks.fault import Fault, Faults
+from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
+from imagelint.tables import table
+from imagelint.versions import parse_version
+from imagelint.workloads.model import Workload
 
 _NAMES_SHOWN = 6
+# conda-forge's CUDA builds of these frameworks depend on the compiler.
+_BRINGS_PTXAS = re.compile("nvcc|^jaxlib$|^tensorflow$")
 
 
 def check(run: Run) -> Faults:
@@ -28,3 +36,33 @@ def check(run: Run) -> Faults:
         cuda = f"CUDA {cuda_text(workload.cuda)}" if workload.cuda else "CUDA"
         install = f"use a base image with the libraries of {cuda}, or a build of {workload.name} for the image's CUDA"
         yield absence(run, workload, missing, fault, install)
+    for session in run.sessions:
+        if not session.missing and session.workload.name in table("compilers")["xla"]:
+            yield from _xla_compiler(run, session.workload)
+
+
+def _xla_compiler(run: Run, workload: Workload) -> Faults:
+    """XLA compiles kernels as the program runs, with ptxas and libdevice, which the runtime images leave out."""
+    facts, release = table("compilers")["xla"][workload.name], parse_version(workload.version or "")
+    site = posixpath.dirname(workload.path or "")
+    folders = ["/usr/local/cuda*/bin", f"{site}/nvidia/*/bin", *run.startup.env.get("PATH", "").split(":")]
+    if (
+        release < parse_version(facts["since"])
+        or "xla_gpu_cuda_data_dir" in run.startup.env.get("XLA_FLAGS", "")
+        or run.gap("base", "step", "packages")
+        or any(each.record.manager == "conda" and _BRINGS_PTXAS.search(each.record.name) for each in run.image.packages)
+        or any(run.process.tree.glob(f"{folder}/ptxas") for folder in folders)
+    ):
+        return
+    is_vital = release < parse_version(facts.get("vital_before", "0"))
+    yield Fault(
+        f"{workload.label} compiles kernels with ptxas and libdevice, which the image does not have",
+        "ptxas",
+        "breaks" if is_vital else "note",
+        workload.origin,
+        workload.path,
+        (facts["needed_for"],),
+        "libdevice not found at ./libdevice.10.bc",
+        (Remedy("install the toolkit's cuda-nvcc package, or use a devel base"),),
+        "the program may tell XLA where else they are" if is_vital else None,
+    )

@@ -13,14 +13,14 @@ def check(run: Run) -> Faults:
     if shortfall is None:
         return
     workload, gpu = shortfall.use.workload, run.host.gpu
-    otherwise = older_build(workload, shortfall.driver)
+    otherwise = older_build(run, workload, shortfall.driver)
     if workload.hands_over_ptx == "never":
         for_gpu = f" for the {gpu.name} (sm_{gpu.arch})" if gpu else ""
         reason = f"it has no cubin{for_gpu}, only {listed(workload.code)}, so the driver has to compile PTX"
         if workload.kind != "framework":
             otherwise = f"compile it for sm_{gpu.arch}" if gpu else "compile it for the GPU's own architecture"
     else:
-        reason = "it hands the driver PTX at run time, which minor-version compatibility does not cover"
+        reason = "it can hand the driver PTX at run time, which minor-version compatibility does not cover"
     offers = f"{offers_text(run, shortfall.use)}, with PTX up to {dotted(ptx_isa(shortfall.driver.cuda) or ())}"
     yield Fault(
         f"{workload.label} needs PTX {dotted(shortfall.wanted)} compiled, which is too new for this driver",

@@ -7,6 +7,7 @@ from imagelint.checks import (
     capability_missing,
     compat_inactive,
     compat_unsupported,
+    compiler_missing,
     cpu_only_build,
     cuda_mismatch,
     cudnn_mismatch,
@@ -62,6 +63,7 @@ HOST_CHECKS: dict[str, Check] = {
 
 # These give the same on every host, so they run once.
 IMAGE_CHECKS: dict[str, Check] = {
+    "compiler-missing": compiler_missing.check,
     "gpu-at-build-time": gpu_at_build_time.check,
     "unpinned-cuda": unpinned_cuda.check,
     "ld-path-duplicate": ld_path_duplicate.check,

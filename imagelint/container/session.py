@@ -8,6 +8,7 @@ from imagelint.container.link_map import LinkMap, Request
 from imagelint.container.loader import Loaded, Resolution
 from imagelint.container.process import Process
 from imagelint.image.model import Binary, Image
+from imagelint.unknown import is_known
 from imagelint.versions import Version, parse_version
 from imagelint.workloads.cudnn import names_tried, sub_libraries
 from imagelint.workloads.libraries import identify, is_cuda_library
@@ -71,6 +72,9 @@ def _load(
     link_map = LinkMap(process.loader, executable)
     if first:
         link_map.inherit(first.link_map)
+    for name in _preloaded(process):
+        # The loader complains of one that it cannot find, and goes on.
+        link_map.open((name,), required=False)
 
     def caller(binary: Binary | None) -> Loaded | None:
         if binary is None or (executable and binary.path == executable.path):
@@ -100,6 +104,12 @@ def _load(
     for soname in workload.driver_libraries:
         link_map.open((soname,))
     return Session(workload, link_map, libcuda, runtime, None if own else cudnn, parts, lender)
+
+
+def _preloaded(process: Process) -> list[str]:
+    listed = process.tree.file("/etc/ld.so.preload")
+    names = f"{process.startup.env.get('LD_PRELOAD', '')} {(listed and listed.text) or ''}"
+    return [name for name in names.replace(":", " ").split() if is_known(name)]
 
 
 def _executable(process: Process, workload: Workload) -> Loaded | None:

@@ -63,6 +63,11 @@ def runs_all_of_its_major(driver: Driver) -> bool:
     return floor is None or driver.version >= parse_version(floor)
 
 
+def runs_on_its_whole_major(cuda: Version) -> bool:
+    """Whether this release has minor-version compatibility."""
+    return str(cuda[0]) in table("cuda")["floors"]
+
+
 def oldest_arch(cuda: Version) -> int | None:
     """The oldest GPU architecture that this release's libraries hold code for. Later majors only drop more."""
     return _in_force(table("cuda")["oldest_arch"], cuda)

@@ -15,12 +15,15 @@ from imagelint.workloads.model import Open, Workload
 from imagelint.workloads.sonames import split_name
 from imagelint.workloads.toolkit import is_vendor_image, system_cuda
 
+_BRINGS_NVRTC = ("cuda-nvrtc", "cudatoolkit", "cuda-version", "nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc")
+
 
 def framework_workload(
     image: Image, environment: Environment, framework: Installed, host: Installed | None, env: Mapping[str, str]
 ) -> Workload:
     """`host` is the framework that it extends, if that is installed."""
     facts, package = framework.facts, framework.package
+    may_be_ptx = framework.compiled and not framework.code and "extends" not in facts
     workload = Workload(
         framework.name,
         framework.version if parse_version(framework.version) else None,
@@ -29,8 +32,9 @@ def framework_workload(
         f"{framework.site}/{facts['folders'][0]}",
         framework.cuda,
         code=framework.code,
-        hands_over_ptx=facts.get("hands_over_ptx", "never"),
+        hands_over_ptx="maybe" if may_be_ptx else facts.get("hands_over_ptx", "never"),
         ptx_from_arch=facts.get("ptx_from_arch", 0),
+        ptx_fails_from_arch=facts.get("ptx_fails_from_arch", 0),
         falls_back_to_cpu=facts.get("falls_back_to_cpu", False),
         cpu_only=framework.cpu_only,
         extends=host.name if host else None,
@@ -79,6 +83,11 @@ def _compiler(
     if "driver" in facts:
         forced = env.get(facts["driver_variable"])
         workload = workload._replace(driver=Open((forced,) if forced else tuple(facts["driver"])))
+    if facts["compiles_with"] == "nvrtc":
+        brought = next((packages[name].record for name in _BRINGS_NVRTC if name in packages), None)
+        if brought is None:
+            return workload._replace(doubt=f"the CUDA that {framework.name} compiles its kernels with is not known")
+        return workload._replace(cuda=parse_version(brought.version)[:2], floating=brought.floating)
     if facts["compiles_with"] != "nvvm":
         return workload
     cuda = compiler_cuda(image, packages)

@@ -35,7 +35,11 @@ def loads_of(framework: Installed) -> tuple[Binary | Open, ...]:
         return ()
     # Where neither a file nor the tables say which libraries this build wants, none is held against the image.
     trusted = _is_trusted(framework)
-    opens = [Open((soname,), binary, not trusted) for soname in _sonames(facts.get("opens", ()), framework)]
+    folders = ["", *(f"{folder}/" for folder in facts.get("opens_also_in", "").split())]
+    opens = [
+        Open(tuple(folder + soname for folder in folders), binary, not trusted)
+        for soname in _sonames(facts.get("opens", ()), framework)
+    ]
     if trusted and framework.paired:
         opens += [Open((soname,), binary, False) for soname in _sonames(facts.get("links", ()), framework)]
     return (binary, *opens)

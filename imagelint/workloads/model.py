@@ -51,6 +51,8 @@ class Workload(NamedTuple):
     hands_over_ptx: Literal["never", "maybe", "always"] = "never"
     # `hands_over_ptx` holds only on GPUs of this compute capability (100 for 10.0) or a higher one.
     ptx_from_arch: int = 0
+    # From this compute capability on, some of the PTX in `code` is reported not to compile.
+    ptx_fails_from_arch: int = 0
     # The CUDA release whose compiler writes that PTX, where it is not `cuda`.
     ptx_cuda: Version = ()
     cudnn: CudnnNeed | None = None

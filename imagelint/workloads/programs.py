@@ -46,6 +46,8 @@ def compiled_workload(image: Image, build: CudaBuild, extends: str | None) -> Wo
         cuda=build.cuda[:2],
         loads=(binary,) if build.needed else (),
         code=build.code,
+        # The defaults of nvcc and of most projects leave newer GPUs to PTX. torch's extensions get cubins.
+        hands_over_ptx="never" if build.code or extends else "maybe",
         cudnn=binaries.linked_cudnn([binary]),
         extends=extends,
         doubt=None if build.cuda else unseen_compiler(build),

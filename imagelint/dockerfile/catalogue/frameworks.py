@@ -92,6 +92,7 @@ def tensorflow(name: Name) -> Recipe | None:
         return None
     suffix = f"{cuda[0]}-{cuda[1]}={row['cuda']}"
     built.add_packages(*(f"{stem}-{suffix}" for stem in ("cuda-libraries", "cuda-command-line-tools", "cuda-nvcc")))
+    built.add_packages("build-essential")
     if row.get("lists_stubs"):
         stubs = "/usr/local/cuda/lib64/stubs"
         built.lay({f"{stubs}/libcuda.so.1": layout.link(f"{stubs}/libcuda.so")})

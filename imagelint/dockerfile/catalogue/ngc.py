@@ -71,7 +71,7 @@ def _common(month: _Month, system: Distribution | None, architecture: str, flavo
     if compat is None:
         return None
     recipe = bare_system(system or named_in(month.era["os"]) or Distribution("ubuntu"), architecture)
-    recipe.add_packages(*nvidia_cuda.toolkit_packages(cuda, flavour))
+    recipe.add_packages(*nvidia_cuda.toolkit_packages(cuda, flavour), "build-essential")
     recipe.lay(
         {
             **layout.driver_libraries("compat", compat, f"{COMPAT}/lib.real", recipe.machine),

@@ -79,6 +79,8 @@ def _python(name: Name, tag: str) -> Recipe | None:
     recipe = bare_system(named_in(tag) or usual, name.architecture)
     interpreters.add_interpreter(recipe.stage, "/usr/local", release, NOWHERE)
     recipe.prepend("PATH", "/usr/local/bin")
+    if not re.search("slim|alpine", tag):
+        recipe.add_programs("/usr/bin/gcc")
     if len(exact := parse_version(tag)) == 3:
         recipe.set(PYTHON_VERSION=dotted(exact))
     recipe.start_with(cmd=["python3"])

@@ -47,8 +47,10 @@ def install(stage: Stage, call: Call, prefix: str, texts: list[str], channels: l
 def _add_others(solve: Solve, names: list[str]) -> None:
     if "ffmpeg" in names:
         solve.put(Record("conda", "ffmpeg", ""), {f"{solve.prefix}/bin/ffmpeg": layout.program(solve.machine)})
-    if "numba" in names:
-        solve.put(Record("conda", "numba", dotted(solve.specs["numba"].release)))
+    for name in {"numba", "openmm"}.intersection(names):
+        solve.put(Record("conda", name, dotted(solve.specs[name].release)))
+    for name in set(table("compilers")["conda"]).intersection(map(normalised, names)):
+        solve.put(Record("conda", name, ""))
     plain = re.compile(table("conda")["plain"])
     known = records(solve.stage.tree, solve.prefix)
     strangers = [

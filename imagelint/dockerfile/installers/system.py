@@ -37,6 +37,8 @@ def run_manager(stage: Stage, call: Call) -> bool:
             names = [
                 name for name in names if _name_and_version(stage, call, name)[0] in database.installed(stage.tree)
             ]
+        if "apt" in posixpath.basename(call.argv[0]) and not words.has("--no-install-recommends"):
+            names = [*names, *filter(None, map(table("system-packages")["recommends"].get, names))]
         _remove(stage, call, [name[:-1] for name in names if name.endswith("-")])
         _install(stage, call, [name for name in names if not name.endswith("-")], upgrade=not words.has("--no-upgrade"))
     elif verb in _REMOVE:
@@ -103,6 +105,8 @@ def _install(stage: Stage, call: Call, words: list[str], *, upgrade: bool) -> No
         # The release that is there may be replaced, so no error can rest on it either.
         database.remove_packages(stage, undecided, call.origin)
         add_condition_gap(stage, call, undecided)
+        if any(name.startswith("cuda-compat") for name in undecided):
+            stage.cannot_see("/usr/local/cuda/compat", "cuda-compat may have been installed", call.origin)
     database.install_packages(stage, wanted, call.origin, upgrade=upgrade)
 
 
