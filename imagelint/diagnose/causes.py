@@ -74,7 +74,8 @@ def _weights(sighting: Sighting, ruled_out: set[str], *, is_build: bool) -> list
 def _ruled_out(evidence: Evidence, host: LoggedHost) -> set[str]:
     facts = evidence.facts
     seen = {each.message.causes[0] for each in evidence.sightings}
-    names = set() if "building" in facts else {"gpu-at-build-time"} - seen
+    # Any other fact is about a host, and a few lines without one may as well come from a build.
+    names = set() if "building" in facts or not facts else {"gpu-at-build-time"} - seen
     if host.driver and fit(releases()[-1], Driver.of(host.driver)) != "too-old" and "api" not in facts:
         names.add("driver-too-old")
     if "banner" in facts:

@@ -145,5 +145,5 @@ def _with_image_cleared(result: Result, causes: list[Cause]) -> list[Cause]:
         summary = f"Nothing in {result.input} explains this log: it works on {wording.host(result.target)}."
         advice = "Check that this is the image that ran, and pass the launch's command and variables, or its spec."
         # Only an image gives these messages, so the log outweighs what was not found in this one.
-        return [*causes, Cause(None, summary, advice)]
+        return [causes[0], Cause(None, summary, advice), *causes[1:]]
     return outside + [cause for cause in causes if cause.rule]

@@ -211,3 +211,15 @@ def test_an_image_that_works_on_that_host_is_cleared():
 def test_flags_win_over_the_log():
     (result,) = diagnosed(PTX, "--driver", "535", dockerfile=MERLIN)["results"]
     assert result["target"]["driver"] == "535"
+
+
+def test_a_lone_line_may_come_from_a_build():
+    dockerfile = "FROM nvidia/cuda:12.4.1-base-ubuntu22.04\nRUN nvidia-smi\n"
+    assert rules_of("sh: nvidia-smi: not found\n", "--driver", "550", dockerfile=dockerfile)[0] == "gpu-at-build-time"
+
+
+def test_a_fault_that_only_an_image_gives_outranks_a_clean_lint():
+    dockerfile = "FROM nvidia/cuda:12.4.1-base-ubuntu22.04\n"
+    log = "libcufft.so.10: cannot open shared object file\n"
+    found = rules_of(log, "--driver", "550", dockerfile=dockerfile)
+    assert found[:2] == ["library-missing", None]
