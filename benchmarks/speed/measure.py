@@ -37,7 +37,7 @@ class Cost(NamedTuple):
 
     def __str__(self) -> str:
         shown = f"{self.seconds * 1000:.0f} ms" if self.seconds < 0.3 else f"{self.seconds:.2f} s"
-        return f"{shown}, {self.memory / MB:.0f} MB"
+        return f"{shown} ({self.cpu_seconds:.2f} s CPU), {self.memory / MB:.0f} MB"
 
 
 class Bench:

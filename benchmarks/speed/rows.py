@@ -44,26 +44,27 @@ class Row(NamedTuple):
     met: bool
 
 
-def _trivy(path: Path, *, once: bool) -> Command:
+def _trivy(path: Path) -> Command:
     quiet = ("--quiet", "--skip-version-check", "--disable-telemetry", "--offline-scan", "--timeout", "10m")
-    return peer("trivy", "image", *quiet, "--format", "cyclonedx", "--input", path, once=once)
+    return peer("trivy", "image", *quiet, "--format", "cyclonedx", "--input", path)
 
 
 def _readers(bench: Bench, image: str, form: str) -> tuple[Cost, dict[str, Cost]]:
     path, is_small = bench.image(image, form), image == "cublas"
     floor = Command([sys.executable, Path(__file__).with_name("floor.py"), form, path], statuses=(0,))
-    bench.run(floor)  # Brings the image into the page cache for all alike.
+    # Brings the image into the page cache for all alike.
+    bench.run(Command(["find", path, "-type", "f", "-exec", "cat", "{}", "+"]))
     commands = {
         "imagelint": imagelint(path, *TARGET),
         "floor": floor,
-        "trivy": _trivy(path, once=not is_small and form != "plain.tar"),
+        "trivy": _trivy(path),
     }
     if is_small and form != "zstd":
         source = f"docker-archive:{path}" if form == "plain.tar" else f"oci-dir:{path}"
         commands["syft"] = peer("syft", "scan", source, "--quiet", "--output", "json", once=True)
     if is_small and form == "plain.tar":
         commands["dive"] = peer("dive", "--ci", f"docker-archive://{path}", once=True)
-    costs = bench.compare(commands)
+    costs = bench.compare(commands, None if is_small or form == "plain.tar" else 1)
     return costs.pop("imagelint"), costs
 
 

@@ -42,7 +42,7 @@ def dump(image: Image) -> dict[str, Any]:
     def number(origin: Origin) -> int:
         return origins.setdefault(origin, len(origins))
 
-    privacy = Privacy(image.config.env)
+    privacy = Privacy({**dict(image.build_variables), **image.config.env})
     return {
         "format": FORMAT,
         "digest": image.source.digest,

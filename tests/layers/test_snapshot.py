@@ -98,6 +98,12 @@ def test_secrets_are_left_out():
     assert loaded.tree.text("/start.sh").endswith('exec "$@"\n')
 
 
+def test_a_build_argument_that_a_step_quotes_is_left_out(tmp_path):
+    (tmp_path / "Dockerfile").write_text("FROM ubuntu:22.04\nARG HF_TOKEN=opensesame\nRUN ./x.sh $HF_TOKEN\n")
+    gaps = json.dumps(cli.run("inspect", tmp_path / "Dockerfile", "--format", "json").json["snapshot"]["gaps"])
+    assert "x.sh" in gaps and "opensesame" not in gaps
+
+
 def test_the_stored_format_is_still_read():
     stored = {
         "format": 1,
