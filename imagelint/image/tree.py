@@ -21,18 +21,19 @@ class Found(NamedTuple):
 class FileTree:
     def __init__(self, root: Directory | None = None) -> None:
         self.root = root or Directory()
+        self._folders: dict[str, tuple[str, Node | None]] = {}
 
     def find(self, path: str, *, follow: bool = True) -> Found | None:
         """Look `path` up as the kernel would. `follow` says whether a link in the last place is followed."""
-        names, node = self._descend(path, follow=follow, invent=False)
-        return None if node is None else Found("/" + "/".join(names), node)
+        real, node = self._look_up(path, follow)
+        return None if node is None else Found(real or "/", node)
 
     def file(self, path: str) -> File | None:
-        node = self._descend(path, follow=True, invent=False)[1]
+        node = self._look_up(path)[1]
         return node if isinstance(node, File) else None
 
     def directory(self, path: str) -> Directory | None:
-        node = self._descend(path, follow=True, invent=False)[1]
+        node = self._look_up(path)[1]
         return node if isinstance(node, Directory) else None
 
     def text(self, path: str) -> str | None:
@@ -40,7 +41,7 @@ class FileTree:
         return file.text if file else None
 
     def exists(self, path: str) -> bool:
-        return self._descend(path, follow=True, invent=False)[1] is not None
+        return self._look_up(path)[1] is not None
 
     def names(self, path: str) -> list[str]:
         directory = self.directory(path)
@@ -82,6 +83,27 @@ class FileTree:
 
     def edit(self) -> "TreeEditor":
         return TreeEditor(self.root)
+
+    def _look_up(self, path: str, follow: bool = True) -> tuple[str, Node | None]:
+        """Most lookups are of one more name in a folder that has been resolved before."""
+        folder, _, name = path.rpartition("/")
+        real, here = self._folder(folder)
+        if type(here) is not Directory:
+            return "", None
+        node = here.entries.get(name)
+        if (follow and type(node) is Link) or name in ("", ".", ".."):
+            return self._resolved(path, follow)
+        return f"{real}/{name}", node
+
+    def _folder(self, path: str) -> tuple[str, Node | None]:
+        known = self._folders.get(path)
+        if known is None:
+            known = self._folders[path] = self._resolved(path, follow=True)
+        return known
+
+    def _resolved(self, path: str, follow: bool) -> tuple[str, Node | None]:
+        names, node = self._descend(path, follow=follow, invent=False)
+        return "/".join(["", *names]), node
 
     def _descend(self, path: str, *, follow: bool, invent: bool) -> tuple[list[str], Node | None]:
         """Resolve one name at a time. With `invent`, a name that is missing is passed as if it were a directory."""
@@ -154,6 +176,17 @@ class TreeEditor(FileTree):
         """The tree as it stands. Later changes through this editor do not show in it."""
         self._own.clear()
         return FileTree(self.root)
+
+    def _folder(self, path: str) -> tuple[str, Node | None]:
+        """Nothing can be remembered of a tree that changes; but most paths have no link in them."""
+        here: Node | None = self.root
+        if path[:1] == "/":
+            for name in path[1:].split("/"):
+                if type(here) is not Directory or (here := here.entries.get(name)) is None:
+                    break
+            if type(here) is Directory:
+                return path, here
+        return self._resolved(path, follow=True)
 
     def _owned(self, directory: Directory) -> Directory:
         if directory in self._own:
