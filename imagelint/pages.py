@@ -6,10 +6,11 @@ import shlex
 from functools import cache
 from typing import NamedTuple
 
+from imagelint.regex import regex
 from imagelint.tables import RULEBOOK
 
-_EXAMPLE = re.compile(r"```dockerfile\n(.*?)```\s+```console\n\$ imagelint Dockerfile(.*?)\n", re.DOTALL)
-_MESSAGE_ROW = re.compile(r"^\| `(.+?)` \|(.*)\|$", re.MULTILINE)
+_EXAMPLE = regex(r"```dockerfile\n(.*?)```\s+```console\n\$ imagelint Dockerfile(.*?)\n", re.DOTALL)
+_MESSAGE_ROW = regex(r"^\| `(.+?)` \|(.*)\|$", re.MULTILINE)
 
 
 class Example(NamedTuple):

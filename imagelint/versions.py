@@ -1,11 +1,12 @@
 """Dotted version numbers, compared as tuples of integers."""
 
-import re
 from functools import lru_cache
+
+from imagelint.regex import regex
 
 Version = tuple[int, ...]
 
-_LEADING_NUMBERS = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18})*")
+_LEADING_NUMBERS = regex(r"[0-9]{1,18}(?:\.[0-9]{1,18})*")
 
 
 @lru_cache(maxsize=4096)

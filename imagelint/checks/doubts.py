@@ -1,12 +1,11 @@
 """What could not be seen: enough to make the verdict `unknown`, or only an assumption."""
 
-import re
-
 from imagelint.checks.run import UNSEEN_WORKLOAD, Run
 from imagelint.cuda.device_code import runs_on
 from imagelint.cuda.gpus import architectures
 from imagelint.cuda.releases import first_cuda_for_arch, oldest_arch
 from imagelint.image.model import Gap, Image
+from imagelint.regex import regex
 from imagelint.results import Doubt
 from imagelint.workloads.facts import cuda_in
 
@@ -17,7 +16,7 @@ _SETTLED_BY = {
     "platform": "test it on the device itself",
 }
 _DAMAGED_SHOWN = 3
-_GPU_PACKAGE = re.compile(r"-(?:gpu|cuda[0-9x]*|cu[0-9]{2,3})$|^pycuda$")
+_GPU_PACKAGE = regex(r"-(?:gpu|cuda[0-9x]*|cu[0-9]{2,3})$|^pycuda$")
 
 
 def outside_the_model(image: Image) -> Doubt | None:

@@ -1,17 +1,16 @@
 """gpu-hidden: a variable hides every GPU from the workload."""
 
-import re
-
 from imagelint.checks.driver_fit import NO_DRIVER, symptom_of
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
 from imagelint.container.hosts.legacy import VISIBLE_DEVICES
+from imagelint.regex import regex
 from imagelint.unknown import is_known
 
 _CUDA_DEVICES = "CUDA_VISIBLE_DEVICES"
 _NO_DEVICE = "no CUDA-capable device is detected (error 100)"
 # CUDA reads the list up to its first entry that names no device. "all" is not one by its manual, but reports differ.
-_NAMES_A_DEVICE = re.compile(r"\s*(?:\+?[0-9]|GPU-|MIG-|all\b|[$\"'])")
+_NAMES_A_DEVICE = regex(r"\s*(?:\+?[0-9]|GPU-|MIG-|all\b|[$\"'])")
 
 
 def check(run: Run) -> Faults:

@@ -1,19 +1,19 @@
 """library-missing: a CUDA library that a workload links or opens does not resolve."""
 
 import posixpath
-import re
 
 from imagelint.checks.absence import absence
 from imagelint.checks.driver_fit import cuda_text, needs_text
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.versions import parse_version
 from imagelint.workloads.model import Workload
 
 _NAMES_SHOWN = 6
 # conda-forge's CUDA builds of these frameworks depend on the compiler.
-_BRINGS_PTXAS = re.compile("nvcc|^jaxlib$|^tensorflow$")
+_BRINGS_PTXAS = regex("nvcc|^jaxlib$|^tensorflow$")
 
 
 def check(run: Run) -> Faults:

@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run imagelint, and return its exit status. Nothing ends in a traceback, not even Ctrl-C during the imports."""
     if arguments is None:
         # The process is imagelint's own. Most of what it allocates lives on, and looking for cycles in that is waste.
-        gc.set_threshold(100_000, 2, 2)
+        gc.set_threshold(400_000, 2, 2)
         atexit.register(gc.freeze)
     try:
         from imagelint.cli.app import run

@@ -1,7 +1,6 @@
 """Tells the host's driver libraries from a compat copy, a baked copy, a stub and an empty placeholder."""
 
 import posixpath
-import re
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
@@ -11,6 +10,7 @@ from imagelint.image.model import Image
 from imagelint.image.nodes import File
 from imagelint.image.origin import Origin
 from imagelint.image.tree import FileTree
+from imagelint.regex import regex
 from imagelint.tables import table
 
 LIBCUDA = "libcuda.so.1"
@@ -19,8 +19,8 @@ HOST = Origin("the host's driver")
 
 # The stubs are under 100 KB, and the smallest real libnvidia-ml is over 1 MB.
 _STUB_LIMIT = 512 * 1024
-_NAME = re.compile(r"(libcuda|libnvidia-ml)\.so(?:\.([0-9]{3}(?:\.[0-9]+)*)|(?:\.[0-9]){0,2})")
-_COMPAT_FOLDER = re.compile(r"/(?:cuda[-_])?compat[^/]*/")
+_NAME = regex(r"(libcuda|libnvidia-ml)\.so(?:\.([0-9]{3}(?:\.[0-9]+)*)|(?:\.[0-9]){0,2})")
+_COMPAT_FOLDER = regex(r"/(?:cuda[-_])?compat[^/]*/")
 
 Kind = Literal["host", "compat", "image", "stub", "empty", "unknown"]
 

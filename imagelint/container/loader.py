@@ -9,12 +9,13 @@ from imagelint.image.elf import Elf
 from imagelint.image.ldconfig import CACHE, library_directory, system_directories
 from imagelint.image.nodes import File
 from imagelint.image.tree import FileTree
+from imagelint.regex import regex
 from imagelint.unknown import is_known
 
 NOT_FOUND = "cannot open shared object file: No such file or directory"
 
 Source = Literal["path", "loaded", "RPATH", "LD_LIBRARY_PATH", "RUNPATH", "ld.so.cache", "default"]
-_TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)(?![A-Za-z0-9_]))")
+_TOKEN = regex(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)(?![A-Za-z0-9_]))")
 
 
 class Loaded(NamedTuple):

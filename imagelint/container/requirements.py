@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from imagelint.container.host import Host
 from imagelint.cuda.drivers import Driver
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.unknown import is_known
 from imagelint.versions import Version, parse_version
 
-_TERM = re.compile(r"(cuda|driver|arch|brand)(<=|>=|!=|=|<|>)([^=<>!].*)", re.IGNORECASE | re.DOTALL)
-_RELEASE = re.compile(r"driver[<>=!]+([0-9]{3}(?:\.[0-9]{1,3}){1,2})", re.IGNORECASE)
-_NUMBER = re.compile(r"[0-9][0-9.]*")
+_TERM = regex(r"(cuda|driver|arch|brand)(<=|>=|!=|=|<|>)([^=<>!].*)", re.IGNORECASE | re.DOTALL)
+_RELEASE = regex(r"driver[<>=!]+([0-9]{3}(?:\.[0-9]{1,3}){1,2})", re.IGNORECASE)
+_NUMBER = regex(r"[0-9][0-9.]*")
 # The toolkit reads a legacy image's CUDA_VERSION as a semantic version, with at most three parts.
-_SEMANTIC = re.compile(r"v?([0-9]+)(?:\.([0-9]+))?(?:\.[0-9]+)?(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?")
+_SEMANTIC = regex(r"v?([0-9]+)(?:\.([0-9]+))?(?:\.[0-9]+)?(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?")
 _COMPARE: dict[str, Callable[[Version, Version], bool]] = {
     "=": operator.eq,
     "!=": operator.ne,

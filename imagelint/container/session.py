@@ -8,15 +8,16 @@ from imagelint.container.link_map import LinkMap, Request
 from imagelint.container.loader import Loaded, Resolution
 from imagelint.container.process import Process
 from imagelint.image.model import Binary, Image
+from imagelint.regex import regex
 from imagelint.unknown import is_known
 from imagelint.versions import Version, parse_version
 from imagelint.workloads.cudnn import names_tried, sub_libraries
 from imagelint.workloads.libraries import identify, is_cuda_library
 from imagelint.workloads.model import Workload
 
-_SITE_PACKAGES = re.compile(r"(.*)/lib(?:64)?/(python[0-9.]+t?)/site-packages")
-_CUDART = re.compile(r"libcudart\.so.*")
-_CUDNN_DISPATCHER = re.compile(r"libcudnn\.so(?:\.[0-9]+)*")
+_SITE_PACKAGES = regex(r"(.*)/lib(?:64)?/(python[0-9.]+t?)/site-packages")
+_CUDART = regex(r"libcudart\.so.*")
+_CUDNN_DISPATCHER = regex(r"libcudnn\.so(?:\.[0-9]+)*")
 
 
 class Session(NamedTuple):

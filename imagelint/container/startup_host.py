@@ -6,6 +6,7 @@ from imagelint.container.boot import Boot
 from imagelint.container.ngc import PROBE_PASSED
 from imagelint.container.startup_paths import LIBRARY_PATH, compat_at, first_libcuda
 from imagelint.cuda.drivers import Driver
+from imagelint.regex import regex
 from imagelint.shell.queries import look_up
 from imagelint.shell.world import Command, Outcome, World
 from imagelint.unknown import UNKNOWN
@@ -17,9 +18,7 @@ VERSION_FILES = {
     ),
     "/sys/module/nvidia/version": "{driver}\n",
 }
-_DRIVER_PATHS = re.compile(
-    r"/dev/nvidia(ctl|0|-uvm)|/proc/driver/nvidia(/version|/gpus)?|/sys/module/nvidia(/version)?"
-)
+_DRIVER_PATHS = regex(r"/dev/nvidia(ctl|0|-uvm)|/proc/driver/nvidia(/version|/gpus)?|/sys/module/nvidia(/version)?")
 _RULER = "+" + "-" * 77 + "+"
 
 

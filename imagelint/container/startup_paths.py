@@ -1,15 +1,14 @@
 """What the entries of a library path mean for CUDA, as far as start-up scripts need to know."""
 
-import re
-
 from imagelint.container.driver_files import LIBCUDA, classify
 from imagelint.cuda.drivers import Driver
 from imagelint.image.ldconfig import CACHE
 from imagelint.image.tree import FileTree
+from imagelint.regex import regex
 from imagelint.unknown import is_known
 
 LIBRARY_PATH = "LD_LIBRARY_PATH"
-GPU_LIBRARY = re.compile(r"lib(cu(?!rl|ps|rses)|nv|nccl|npp)[^/]*\.so")
+GPU_LIBRARY = regex(r"lib(cu(?!rl|ps|rses)|nv|nccl|npp)[^/]*\.so")
 
 
 def entries_of(value: str | None) -> list[str]:

@@ -19,18 +19,19 @@ from imagelint.container.startup_paths import (
 from imagelint.image.ldconfig import CACHE
 from imagelint.image.origin import NOWHERE, Origin
 from imagelint.image.tree import FileTree
+from imagelint.regex import regex
 from imagelint.shell.invocation import SHELLS
 from imagelint.shell.paths import which
 from imagelint.shell.world import SUCCESS, Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known, shown
 from imagelint.versions import parse_version
 
-_UTILITIES = re.compile(
+_UTILITIES = regex(
     r"sleep|tail|date|hostname|nproc|free|df|du|ps|env|tput|stat|getent|lscpu|lspci|lsmod|mktemp|kill|pkill|pgrep|nc"
     r"|curl|wget|git|tar|unzip|rsync|aws|gsutil|gcloud|jq|envsubst|(user|group)(add|mod)|add(user|group)|chpasswd"
     r"|ssh-keygen|sshd|service|cron|apt(-get)?|pip3?|conda|mamba|uv|nvcc|ldd|find|xargs|cp|mv|ln|rm|mkdir|install|tee"
 )
-_ABOUT_GPUS = re.compile(r"cuda|nvidia", re.IGNORECASE)
+_ABOUT_GPUS = regex(r"cuda|nvidia", re.IGNORECASE)
 # What the distributions' /etc/profile does that can matter.
 _PROFILE = 'for part in /etc/profile.d/*.sh; do if [ -f "$part" ]; then . "$part"; fi; done\n'
 

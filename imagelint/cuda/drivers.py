@@ -5,10 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from imagelint.errors import UsageError
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.versions import Version, parse_version
 
-_DRIVER = re.compile(r"[rv]?([1-9][0-9]{2}(?:\.[0-9]{1,3}){0,2})(?:\.xx?|\.\*)*", re.IGNORECASE)
+_DRIVER = regex(r"[rv]?([1-9][0-9]{2}(?:\.[0-9]{1,3}){0,2})(?:\.xx?|\.\*)*", re.IGNORECASE)
 # Stands for the last release of a branch that may yet get more.
 _ANY_LATER = "999"
 

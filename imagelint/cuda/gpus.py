@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from imagelint.cuda.drivers import Driver
 from imagelint.errors import UsageError
+from imagelint.regex import regex
 from imagelint.tables import table
 
-_CAPABILITY = re.compile(r"(?:sm|compute)[_-]?([0-9]{2,3})[af]?|([0-9]{1,2})\.([0-9])")
+_CAPABILITY = regex(r"(?:sm|compute)[_-]?([0-9]{2,3})[af]?|([0-9]{1,2})\.([0-9])")
 # Words that tell variants of one chip apart, or nothing at all.
-_NOISE = re.compile(
+_NOISE = regex(
     r"nvidia|tesla|geforce|gpu|generation|edition|blackwell|workstation|laptop|mobile|with|max|q|design|ti|super|d|v2"
     r"|sff|pascal|sxm\d?|pcie?|nvl\d*|dgxs|fhhl|ls|hbm\d*e?|mega|\d+g[bi]?|\d+gib|\d+[qcb]|mig|shared|vws|accelerator"
 )

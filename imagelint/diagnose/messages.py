@@ -5,12 +5,13 @@ from functools import cache
 from typing import NamedTuple
 
 from imagelint import pages
+from imagelint.regex import regex
 from imagelint.tables import table
 
 # Among a message's causes: healthy logs have it too.
 NOTHING = "nothing"
 
-_PLACEHOLDER = re.compile(r"<([a-z-]+)>")
+_PLACEHOLDER = regex(r"<([a-z-]+)>")
 _PLACEHOLDERS = {
     "version": r"[0-9.]{0,30}",
     "name": r"[\w.+-]{0,80}",

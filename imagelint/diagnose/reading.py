@@ -9,13 +9,14 @@ from typing import BinaryIO, NamedTuple
 
 from imagelint.decoding import encoding_of, strip_colours
 from imagelint.errors import InputError
+from imagelint.regex import regex
 
 CHUNK_BYTES = 1 << 20
 # Each window starts with this much of the one before, so that no message is cut in two.
 OVERLAP = 2048
 
 # JSON-lines collectors escape quotes, `>` and the colour codes; Python's repr does much the same.
-_ESCAPE = re.compile(r"\\{1,7}(?:u([0-9a-fA-F]{4})|x(1b)|([nrt])|([\"'/]))")
+_ESCAPE = regex(r"\\{1,7}(?:u([0-9a-fA-F]{4})|x(1b)|([nrt])|([\"'/]))")
 
 
 class Window(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, cast
 
 from imagelint.image.elf import DeviceCode
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.unknown import is_known
 
@@ -12,11 +13,11 @@ from imagelint.unknown import is_known
 Architectures = tuple[DeviceCode, ...] | None
 
 _NVCC_TARGET = r"(?:sm|compute|lto)_[0-9\0]+[af]?"
-_NVCC_CODE = re.compile(rf"""(?<![a-z])code[= ][\[\\"']*((?:{_NVCC_TARGET},?)+)""")
-_NVCC_ARCH = re.compile(rf"(?<![\w-])(?:-arch|--gpu-architecture)[= ]({_NVCC_TARGET}|all|native|\0)")
-_CMAKE = re.compile(r"""(?:CMAKE_CUDA_ARCHITECTURES|CUDAARCHS)(?::\w+)?=["'\\]*([\w;\\\0-]+)""")
-_OPENCV = re.compile(r"""CUDA_ARCH_(BIN|PTX)(?::\w+)?=["']?((?:[\w.,;()\0]| (?=[0-9]))*)""")
-_NUMBER = re.compile(r"([0-9]{1,2})\.?([0-9])([af]?)")
+_NVCC_CODE = regex(rf"""(?<![a-z])code[= ][\[\\"']*((?:{_NVCC_TARGET},?)+)""")
+_NVCC_ARCH = regex(rf"(?<![\w-])(?:-arch|--gpu-architecture)[= ]({_NVCC_TARGET}|all|native|\0)")
+_CMAKE = regex(r"""(?:CMAKE_CUDA_ARCHITECTURES|CUDAARCHS)(?::\w+)?=["'\\]*([\w;\\\0-]+)""")
+_OPENCV = regex(r"""CUDA_ARCH_(BIN|PTX)(?::\w+)?=["']?((?:[\w.,;()\0]| (?=[0-9]))*)""")
+_NUMBER = regex(r"([0-9]{1,2})\.?([0-9])([af]?)")
 
 
 def from_flags(text: str) -> Architectures:

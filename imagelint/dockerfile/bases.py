@@ -1,6 +1,5 @@
 """The stage that a FROM line, or a `--from` that names an image, starts with."""
 
-import re
 from collections.abc import Callable
 from functools import cache
 
@@ -11,11 +10,12 @@ from imagelint.image.model import Assignment, Config, Gap, Image
 from imagelint.image.nodes import Directory, File, Link, Node
 from imagelint.image.origin import Origin
 from imagelint.image.tree import FileTree, TreeEditor
+from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN
 
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # What is left of a reference when a variable in it has no value.
-_INCOMPLETE = re.compile(r"^$|^[-/:@.]|[-/:@]$|[/:@][-/:@.]|\0")
+_INCOMPLETE = regex(r"^$|^[-/:@.]|[-/:@]$|[/:@][-/:@.]|\0")
 
 
 def start(reference: str, architecture: str, origin: Origin, options: BuildOptions, unset: list[str]) -> Stage:

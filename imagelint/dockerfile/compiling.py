@@ -12,6 +12,7 @@ from imagelint.dockerfile.installers.words import split_words
 from imagelint.dockerfile.paths import absolute, is_within
 from imagelint.dockerfile.stage import COMPILED, Call, Stage
 from imagelint.image.model import Remark
+from imagelint.regex import regex
 
 # The variables through which makefiles and CMake take compiler flags.
 _FLAG_VARIABLES = (
@@ -19,12 +20,12 @@ _FLAG_VARIABLES = (
     *("NVCC_APPEND_FLAGS", "NVCC_GENCODE", "NVCC_PREPEND_FLAGS"),
 )
 _CONFIGURERS = ("autogen.pl", "autogen.sh", "config", "configure", "Configure")
-_COMPILER = re.compile(r"(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|gfortran|mpicc|mpicxx|rustc)(-[0-9]+)?")
-_ORDINARY_TARGETS = re.compile(r"all|(alt)?install(-strip)?|(dist)?clean|check|tests?|[0-9\0]+|.*=.*", re.DOTALL)
+_COMPILER = regex(r"(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|gfortran|mpicc|mpicxx|rustc)(-[0-9]+)?")
+_ORDINARY_TARGETS = regex(r"all|(alt)?install(-strip)?|(dist)?clean|check|tests?|[0-9\0]+|.*=.*", re.DOTALL)
 # A makefile's recipe that installs packages.
-_INSTALLS = re.compile(r"(?m)^\t.*\b(pip3?|conda|mamba|poetry|uv|apt(-get)?) .*\b(install|sync|create)\b")
-_BUILD_SCRIPT = re.compile(r"build[^/]*\.(sh|py)$")
-_SOURCE_FILE = re.compile(r"[^-].*\.(cu|c|cc|cpp|cxx|o|rs|f|f90)")
+_INSTALLS = regex(r"(?m)^\t.*\b(pip3?|conda|mamba|poetry|uv|apt(-get)?) .*\b(install|sync|create)\b")
+_BUILD_SCRIPT = regex(r"build[^/]*\.(sh|py)$")
+_SOURCE_FILE = regex(r"[^-].*\.(cu|c|cc|cpp|cxx|o|rs|f|f90)")
 
 
 def follow(stage: Stage, call: Call, *, is_guarded: bool) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import stat
 from collections import deque
 from collections.abc import Iterator
@@ -15,15 +14,14 @@ from imagelint.dockerfile.paths import moved
 from imagelint.image.nodes import Directory, File, Link, Node
 from imagelint.image.origin import NOWHERE, Origin
 from imagelint.image.tree import FileTree, Found, TreeEditor
+from imagelint.regex import regex
 
 # One COPY lists up to this many entries, nearest first. What lies deeper is still read when a step asks for it.
 MAX_COPIED_ENTRIES = 3000
 MAX_CONTEXT_FILE_SIZE = 16 << 20
 
 # Libraries, programs, scripts, loader configuration and package records. Other files are not opened.
-_WORTH_OPENING = re.compile(
-    r"^[^.]*$|\.so(\.|$)|\.(sh|bash|conf|preload)$|^\.(bash|profile)|^(cud|vers).*\.(h|json|txt)$"
-)
+_WORTH_OPENING = regex(r"^[^.]*$|\.so(\.|$)|\.(sh|bash|conf|preload)$|^\.(bash|profile)|^(cud|vers).*\.(h|json|txt)$")
 _IGNORE_FILES = (".dockerignore", ".containerignore")
 _UNOPENED = File()
 

@@ -14,13 +14,14 @@ from imagelint.dockerfile.words import expand, expand_heredoc
 from imagelint.image.nodes import Directory
 from imagelint.image.origin import Origin
 from imagelint.image.tree import FileTree, Found
+from imagelint.regex import regex
 from imagelint.unknown import is_known
 
-_URL = re.compile(r"https?://|git://|git@|ssh://")
-_REPOSITORY = re.compile(r"^(git|ssh)|\.git($|[#?])")
+_URL = regex(r"https?://|git://|git@|ssh://")
+_REPOSITORY = regex(r"^(git|ssh)|\.git($|[#?])")
 # A pattern that no library of CUDA or the driver can match.
-_OTHER_LIBRARIES = re.compile(r"lib(?!cu|nv|nccl|npp)\w\w")
-_ARCHIVE = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|tbz2?|txz)$")
+_OTHER_LIBRARIES = regex(r"lib(?!cu|nv|nccl|npp)\w\w")
+_ARCHIVE = regex(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|tbz2?|txz)$")
 
 
 def copy(stage: Stage, instruction: Instruction, supplier: Supplier) -> None:

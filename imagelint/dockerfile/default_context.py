@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterable, Iterator
 
 from imagelint.dockerfile.syntax import Instruction
+from imagelint.regex import regex
 
 _PROJECT_FILES = (
     *(".dockerignore", ".git", "CMakeLists.txt", "Cargo.toml", "environment.yml", "go.mod", "package.json"),
     *("pyproject.toml", "requirements.txt", "setup.py"),
 )
-_KEEPS_DOCKERFILES = re.compile(r"\.?(docker(files?)?|(dev)?containers?|devops|ci|deploy)", re.IGNORECASE)
-_MOUNT_SOURCE = re.compile(r"(?:^|,)(?:source|src)=([^,]+)")
+_KEEPS_DOCKERFILES = regex(r"\.?(docker(files?)?|(dev)?containers?|devops|ci|deploy)", re.IGNORECASE)
+_MOUNT_SOURCE = regex(r"(?:^|,)(?:source|src)=([^,]+)")
 
 
 def default_context(dockerfile: str, instructions: Iterable[Instruction]) -> str:

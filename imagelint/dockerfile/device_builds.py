@@ -9,13 +9,14 @@ from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.elf import DeviceCode
 from imagelint.image.model import CudaBuild
 from imagelint.image.nodes import File
+from imagelint.regex import regex
 from imagelint.shell.paths import which
 from imagelint.unknown import is_known, shown
 from imagelint.versions import Version, dotted, parse_version
 
 _NAMELESS = ("code", "project", "root", "work", "workdir", "workspace")
-_CUDA_SWITCH = re.compile(r"(?:-D ?(?:\w+_)?(?:USE|WITH|ENABLE)_CUDA(?::BOOL)?|--use[_-]cuda)(=\S+|(?!\S))")
-_GGML_SWITCH = re.compile(r"(?i)(?:GGML|LLAMA|WHISPER|SD)_(?:CUDA|CUBLAS)(?::BOOL)?=[\"']?(\w*)")
+_CUDA_SWITCH = regex(r"(?:-D ?(?:\w+_)?(?:USE|WITH|ENABLE)_CUDA(?::BOOL)?|--use[_-]cuda)(=\S+|(?!\S))")
+_GGML_SWITCH = regex(r"(?i)(?:GGML|LLAMA|WHISPER|SD)_(?:CUDA|CUBLAS)(?::BOOL)?=[\"']?(\w*)")
 
 
 def toolkit_version(stage: Stage, call: Call) -> Version:

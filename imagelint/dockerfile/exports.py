@@ -5,10 +5,11 @@ import re
 from imagelint.dockerfile.stage import Stage
 from imagelint.image.model import Remark
 from imagelint.image.origin import Origin
+from imagelint.regex import regex
 
 _VARIABLE = "LD_LIBRARY_PATH"
-_START_UP_FILE = re.compile(r"/(\.|bash\.)?(bashrc|zshrc)$|/\.(bash_)?profile$|^/etc/(profile($|\.d/)|environment$)")
-_SETTING = re.compile(rf"^\s*(?:export\s+)?{_VARIABLE}=(\S*)", re.MULTILINE)
+_START_UP_FILE = regex(r"/(\.|bash\.)?(bashrc|zshrc)$|/\.(bash_)?profile$|^/etc/(profile($|\.d/)|environment$)")
+_SETTING = regex(rf"^\s*(?:export\s+)?{_VARIABLE}=(\S*)", re.MULTILINE)
 
 
 class TransientExports:

@@ -11,6 +11,7 @@ from imagelint.dockerfile.syntax import Instruction, parse
 from imagelint.dockerfile.words import expand
 from imagelint.errors import InputError
 from imagelint.image.model import Config
+from imagelint.regex import regex
 from imagelint.results import Finding
 from imagelint.unknown import UNKNOWN, is_known
 
@@ -19,7 +20,7 @@ FIXABLE = ("ld-path-clobbered", "ld-path-duplicate", "ld-path-invalid")
 _VARIABLE = "LD_LIBRARY_PATH"
 _REFERENCES = (f"${_VARIABLE}", f"${{{_VARIABLE}}}")
 _HOST_FOLDER = "/usr/local/nvidia/"
-_ENTRY = re.compile(r"(?:\$\{[^{}]*\}|[^:])*")
+_ENTRY = regex(r"(?:\$\{[^{}]*\}|[^:])*")
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 

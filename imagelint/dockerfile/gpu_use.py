@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 
 from imagelint.dockerfile.programs import inline_python
+from imagelint.regex import regex
 
 _PROGRAMS = ("bandwidthTest", "deviceQuery", "gpustat", "nvidia-smi", "__nvcc_device_query")
-_NEEDS_GPU = re.compile(
+_NEEDS_GPU = regex(
     r"""
     assert[\s(]+torch\.cuda\.(?:is_available|device_count)\(\)(?!\s*(?:==\s*0|is\s+False|==\s*False))
     | assert[\s(]+(?:len\()?tf\.(?:test\.is_gpu_available\(\)|config\.[\w.]*list_physical_devices\(.GPU.\))
@@ -18,8 +19,8 @@ _NEEDS_GPU = re.compile(
     re.VERBOSE,
 )
 # The first group keeps an f-string, which holds code, apart from the others.
-_STRING = re.compile(r"""(\bf(?:"[^"\n]*"|'[^'\n]*'))|"[^"\n]*"|'[^'\n]*'""")
-_GUARD = re.compile(r"\b(try|if|and|or|def)\b")
+_STRING = regex(r"""(\bf(?:"[^"\n]*"|'[^'\n]*'))|"[^"\n]*"|'[^'\n]*'""")
+_GUARD = regex(r"\b(try|if|and|or|def)\b")
 
 
 def gpu_use(argv: Sequence[str], stdin: str) -> str | None:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from imagelint.dockerfile.syntax import parse, physical_lines
 from imagelint.errors import InputError
+from imagelint.regex import regex
 
-_COMMENT = re.compile(r"\s*#\s*imagelint\s*(?::|(?=\signore))\s*(.*)", re.IGNORECASE)
+_COMMENT = regex(r"\s*#\s*imagelint\s*(?::|(?=\signore))\s*(.*)", re.IGNORECASE)
 # Only a shell takes this for a comment: in most instructions it would be more arguments.
-_TRAILING = re.compile(r"""^[^#]*\s#\s*imagelint\s*:\s*(ignore\s*\[[^"']*)$""", re.IGNORECASE)
-_IGNORE = re.compile(r"ignore(-file)?\s*\[([^\]]*)\][\s:-]*(.*)", re.IGNORECASE)
+_TRAILING = regex(r"""^[^#]*\s#\s*imagelint\s*:\s*(ignore\s*\[[^"']*)$""", re.IGNORECASE)
+_IGNORE = regex(r"ignore(-file)?\s*\[([^\]]*)\][\s:-]*(.*)", re.IGNORECASE)
 
 
 class Ignore(NamedTuple):

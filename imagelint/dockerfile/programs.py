@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from imagelint.dockerfile.installers.downloads import address_of
 from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import Call, Stage
+from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN, is_known
 
 _HARMLESS = frozenset(
@@ -31,15 +32,15 @@ _HARMLESS_MODULES = frozenset(
 )
 _QUESTIONS = frozenset(("--version", "-version", "version", "-V", "--help", "-h"))
 # Scripts, run straight from the web, that each install one tool with no CUDA in it.
-_TOOL_INSTALLER = re.compile(
+_TOOL_INSTALLER = regex(
     r"sh\.rustup\.rs|astral\.sh/|nodesource\.com|/nvm/|get-pip\.py|install\.python-poetry\.org|bun\.sh/|pixi\.sh"
     r"|get\.pnpm\.io|git-lfs|pyenv\.run|ohmyzsh|/get-helm|code-server\.dev"
 )
-_PYTHON = re.compile(r"python[0-9.]*")
+_PYTHON = regex(r"python[0-9.]*")
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
-_MAY_INSTALL = re.compile(r"\b(pip|subprocess|system|popen|exec|symlink|shutil|install\w*|setup)\b")
-_EDITS_REQUIREMENTS = re.compile(r"(?s)(?=.*\bwrite)(?=.*(requirements|constraints|pyproject|environment\.y))")
-_TOOL_SETTINGS = re.compile(r"/\.cargo/env$|/nvm\.sh$|/os-release$|/lsb-release$|/bin/env$|bashrc$|profile$")
+_MAY_INSTALL = regex(r"\b(pip|subprocess|system|popen|exec|symlink|shutil|install\w*|setup)\b")
+_EDITS_REQUIREMENTS = regex(r"(?s)(?=.*\bwrite)(?=.*(requirements|constraints|pyproject|environment\.y))")
+_TOOL_SETTINGS = regex(r"/\.cargo/env$|/nvm\.sh$|/os-release$|/lsb-release$|/bin/env$|bashrc$|profile$")
 
 
 def is_harmless(stage: Stage, call: Call, stdin: str) -> bool:

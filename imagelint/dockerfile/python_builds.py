@@ -20,6 +20,7 @@ from imagelint.dockerfile.paths import absolute
 from imagelint.dockerfile.stage import COMPILED, Call, Stage
 from imagelint.image.model import CudaBuild, Remark
 from imagelint.image.nodes import File
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.unknown import shown
 
@@ -30,10 +31,10 @@ _PIP_VALUES = (
     *("--cache-dir", "--src", "--no-binary", "--only-binary", "--trusted-host"),
 )
 _WHEEL_SOURCES = ("-f", "--find-links", "--extra-index-url")
-_EXTENSION = re.compile(r"CUDAExtension|enable_language\(CUDA|\.cu\b")
+_EXTENSION = regex(r"CUDAExtension|enable_language\(CUDA|\.cu\b")
 # A setup.py that names its own architectures, or that may leave its CUDA code out.
-_NAMES_ARCHITECTURES = re.compile(r"arch|ARCH|is_available|environ|getenv")
-_LOOKS_FOR_GPU = re.compile(r"\b(if|=|and|or)\s[^\n]*torch\.cuda\.is_available\(\)")
+_NAMES_ARCHITECTURES = regex(r"arch|ARCH|is_available|environ|getenv")
+_LOOKS_FOR_GPU = regex(r"\b(if|=|and|or)\s[^\n]*torch\.cuda\.is_available\(\)")
 
 
 class _Project(NamedTuple):

@@ -1,7 +1,6 @@
 """One RUN step as the shell's world: hands each command to what knows it, and notes what nothing does."""
 
 import posixpath
-import re
 
 from imagelint.dockerfile import compiling, downloads, installers, programs
 from imagelint.dockerfile.context import Context
@@ -16,11 +15,12 @@ from imagelint.image.elf import machine_of
 from imagelint.image.model import Gap, Remark
 from imagelint.image.nodes import File
 from imagelint.image.origin import Origin
+from imagelint.regex import regex
 from imagelint.shell.world import FAILURE, Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known
 
 _UNDECIDED = "under a condition that could not be decided"
-_LOADER_FILE = re.compile(r"/lib[^/]*(\.so[^/]*|\0)$|^/etc/ld\.so\.(conf|preload)")
+_LOADER_FILE = regex(r"/lib[^/]*(\.so[^/]*|\0)$|^/etc/ld\.so\.(conf|preload)")
 
 
 class Step(World):

@@ -14,6 +14,7 @@ from dockerfile_parse import DockerfileParser
 
 from imagelint.errors import InputError
 from imagelint.image.origin import Origin
+from imagelint.regex import regex
 
 MAX_DOCKERFILE_SIZE = 1 << 20
 MAX_INSTRUCTION_LINES = 10_000
@@ -25,12 +26,12 @@ _KEYWORDS = {
     **dict.fromkeys(("SHELL", "STOPSIGNAL", "USER", "VOLUME", "WORKDIR"), 1),
     **dict.fromkeys(("ADD", "COPY"), 2),
 }
-_DIRECTIVE = re.compile(r"\s*#\s*(syntax|escape|check)\s*=\s*(\S.*)", re.IGNORECASE)
+_DIRECTIVE = regex(r"\s*#\s*(syntax|escape|check)\s*=\s*(\S.*)", re.IGNORECASE)
 _WORD = r"""(?:[^\s"'{0}]|{0}.?|"(?:[^"{0}]|{0}.?)*+"?|'[^']*+'?)++"""
 _WORDS = {mark: re.compile(_WORD.format(re.escape(mark))) for mark in "\\`"}
-_HEREDOC = re.compile(r"[0-9]*<<(-?)([^<]*)")
-_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)""")
-_QUOTING = re.compile(r"""["'\\]""")
+_HEREDOC = regex(r"[0-9]*<<(-?)([^<]*)")
+_QUOTED = regex(r"""'([^']*)'|"([^"]*)"|\\(.)""")
+_QUOTING = regex(r"""["'\\]""")
 # Stands after the last character of a line that is not continued, so that a backslash there is not taken for a mark.
 _END = "\0"
 

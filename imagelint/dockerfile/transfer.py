@@ -14,6 +14,7 @@ from imagelint.image.model import Gap
 from imagelint.image.nodes import Directory, File, Node
 from imagelint.image.origin import Origin
 from imagelint.image.tree import FileTree, Found, TreeEditor
+from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN, is_known
 
 # Stages that each copy the one before twice would otherwise double without end.
@@ -23,9 +24,9 @@ Supplier = Context | Stage
 _Fact = TypeVar("_Fact")
 # The remarks that are about installed software, and so go where it goes.
 _TRAVELLING = ("built-without-gpu", "floating-requirement")
-_PYTHON_ENVIRONMENT = re.compile(r"(env|conda3?|forge3?|-packages|/\.local|/python3[.0-9]*|/envs/[^/]+|^/install)$")
-_SYSTEM_FILE = re.compile(r"/(etc|usr/share|(usr/)?(s?bin|lib(64)?))/")
-_FILE_NAME = re.compile(r".\.(so\.[0-9.*]+|[A-Za-z]{2,6}\*?|[ach])$")
+_PYTHON_ENVIRONMENT = regex(r"(env|conda3?|forge3?|-packages|/\.local|/python3[.0-9]*|/envs/[^/]+|^/install)$")
+_SYSTEM_FILE = regex(r"/(etc|usr/share|(usr/)?(s?bin|lib(64)?))/")
+_FILE_NAME = regex(r".\.(so\.[0-9.*]+|[A-Za-z]{2,6}\*?|[ach])$")
 
 
 def transfer(supplier: Supplier, source: Found, stage: Stage, destination: str, origin: Origin) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from imagelint.dockerfile.syntax import Instruction
+from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN, is_known
 
 MAX_EXPANSION_SIZE = 1 << 17
@@ -14,10 +15,10 @@ MAX_PATTERN_STEPS = 10**8
 # A variable's value, or None if it is not set.
 Lookup = Callable[[str], str | None]
 
-_NAME = re.compile(r"[0-9]+|[@*#?$!-]|\w*")
-_OPERATOR = re.compile(r":?[-+?]|##?|%%?|//?|\}")
-_ORDINARY = re.compile(r"""[^$"'\\`/}]+""")
-_SPECIAL = re.compile(r"""[$"'\\`]""")
+_NAME = regex(r"[0-9]+|[@*#?$!-]|\w*")
+_OPERATOR = regex(r":?[-+?]|##?|%%?|//?|\}")
+_ORDINARY = regex(r"""[^$"'\\`/}]+""")
+_SPECIAL = regex(r"""[$"'\\`]""")
 
 
 def expand(word: str, lookup: Lookup, instruction: Instruction) -> str:

@@ -4,7 +4,6 @@ It holds what a verdict, or a Dockerfile built on the image, can turn on. Folder
 once for each origin of their entries. An origin is a position in the list `origins`.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from types import MappingProxyType
 from typing import Any
@@ -16,21 +15,20 @@ from imagelint.image.origin import Origin
 from imagelint.image.plain import dump_fields, dump_file, load_device_code, load_file, one_of, optional, sequence, typed
 from imagelint.image.snapshot_privacy import Privacy, bare_origin
 from imagelint.image.tree import FileTree
+from imagelint.regex import regex
 
 FORMAT = 1
 
 # Nothing under these matters.
-_LEFT_OUT = re.compile(
-    r"/(__pycache__|gconv)$|^/(usr/share/(doc|man|info|locale|zoneinfo)|var/lib/(dpkg/info|apt/lists))$"
-)
+_LEFT_OUT = regex(r"/(__pycache__|gconv)$|^/(usr/share/(doc|man|info|locale|zoneinfo)|var/lib/(dpkg/info|apt/lists))$")
 # Under these, only files with facts matter, and the folders that lead to them.
-_BULK = re.compile(
+_BULK = regex(
     r"/(include|share|node_modules|pkgs|perl[^/]*|\.cache|\.git)(/|$)|-packages/[^/]+/|\.dist-info"
     r"|/python[0-9.]+/(?!(site|dist)-packages)"
 )
 # The distribution's own commands and hooks, whose text matters only if it touches what the loader sees.
-_SYSTEM = re.compile(r"/(usr/)?(s?bin|lib\w*|share)(/|$)|/etc/(?!profile\.d).+")
-_TOUCHES_LOADER = re.compile(r'(?i)LD_LIBRARY_PATH|LD_PRELOAD|cuda|nvidia|ldconfig|exec +"?\$')
+_SYSTEM = regex(r"/(usr/)?(s?bin|lib\w*|share)(/|$)|/etc/(?!profile\.d).+")
+_TOUCHES_LOADER = regex(r'(?i)LD_LIBRARY_PATH|LD_PRELOAD|cuda|nvidia|ldconfig|exec +"?\$')
 _GAP_KINDS = ("base", "step", "packages", "dependencies", "path", "platform")
 
 _Number = Callable[[Origin], int]

@@ -4,17 +4,18 @@ import re
 from collections.abc import Mapping
 
 from imagelint.image.origin import Origin
+from imagelint.regex import regex
 from imagelint.secrets import HIDDEN, secret_values, without_credentials
 from imagelint.unknown import UNKNOWN
 
-_GPU_VARIABLE = re.compile(r"_?(LD|NV|NVIDIA|CUDA|CUDNN|NCCL|TORCH_CUDA|CMAKE_CUDA|CONDA_OVERRIDE)_\w+|CUDAARCHS|PATH")
+_GPU_VARIABLE = regex(r"_?(LD|NV|NVIDIA|CUDA|CUDNN|NCCL|TORCH_CUDA|CMAKE_CUDA|CONDA_OVERRIDE)_\w+|CUDAARCHS|PATH")
 # Switches, versions, lists of paths, and PyTorch's public indexes.
-_HARMLESS_VALUE = re.compile(
+_HARMLESS_VALUE = regex(
     r"(?i:true|false|yes|no|on|off|auto|all|none|void)?|[0-9]{1,3}|[0-9]{1,4}(\.[0-9]{1,6}){1,4}"
     r"|(\.?/[\w./-]*)?(:(\.?/[\w./-]*)?)*|https://download\.pytorch\.org/[\w./-]*"
 )
-_CHOICE_VARIABLE = re.compile(r"CONDA_DEFAULT_ENV|ENV_NAME|JAX_PLATFORMS|JAX_PLATFORM_NAME|UV_TORCH_BACKEND")
-_ASSIGNMENT = re.compile(r"""\b(\w{1,100})=(?:"([^"$`]*)"|'([^']*)'|([^\s"'$`;&|]+))""")
+_CHOICE_VARIABLE = regex(r"CONDA_DEFAULT_ENV|ENV_NAME|JAX_PLATFORMS|JAX_PLATFORM_NAME|UV_TORCH_BACKEND")
+_ASSIGNMENT = regex(r"""\b(\w{1,100})=(?:"([^"$`]*)"|'([^']*)'|([^\s"'$`;&|]+))""")
 
 
 class Privacy:

@@ -1,15 +1,15 @@
 """What activating a Python environment exports. conda's and venv's own scripts are known by their names."""
 
 import posixpath
-import re
 from collections.abc import Mapping
 
+from imagelint.regex import regex
 from imagelint.shell.paths import DEFAULT_PATH, absolute, which
 from imagelint.shell.world import Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known
 
 CONDA_PROGRAMS = ("conda", "mamba", "micromamba")
-_CONDA_HOOK = re.compile(r"(.*)/etc/profile\.d/(?:conda|mamba|micromamba)\.sh")
+_CONDA_HOOK = regex(r"(.*)/etc/profile\.d/(?:conda|mamba|micromamba)\.sh")
 _USUAL_ROOTS = ("/opt/conda", "/root/miniconda3", "/root/miniforge3", "/opt/miniconda3", "/opt/miniforge3")
 
 

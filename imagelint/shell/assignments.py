@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from imagelint.regex import regex
 from imagelint.shell.expansion import expand, expand_text
 from imagelint.shell.scope import Scope
 from imagelint.shell.state import Variable
@@ -11,8 +12,8 @@ from imagelint.shell.syntax import Array, Text, Word, split_word
 from imagelint.unknown import is_known
 
 DECLARING = frozenset(("export", "local", "declare", "typeset", "readonly"))
-_STARTS_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(\+?=|\[)", re.ASCII)
-_TARGET = re.compile(r"([A-Za-z_]\w*)(?:\[(.*)\])?(\+?)", re.ASCII | re.DOTALL)
+_STARTS_ASSIGNMENT = regex(r"[A-Za-z_]\w*(\+?=|\[)", re.ASCII)
+_TARGET = regex(r"([A-Za-z_]\w*)(?:\[(.*)\])?(\+?)", re.ASCII | re.DOTALL)
 
 
 class Assignment(NamedTuple):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from imagelint.image.nodes import Directory, File, Link
+from imagelint.regex import regex
 from imagelint.shell import patterns
 from imagelint.shell.arithmetic import calculate
 from imagelint.shell.expansion import expand_pattern, expand_text
@@ -18,7 +19,7 @@ COMPARISONS: dict[str, Callable[..., bool]] = {
     name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
 _BINARY = frozenset(("=", "==", "!=", "=~", "<", ">", "-nt", "-ot", "-ef", *(f"-{name}" for name in COMPARISONS)))
-_UNARY = re.compile(r"-[a-hknoprstuvwxzGLNOS]")
+_UNARY = regex(r"-[a-hknoprstuvwxzGLNOS]")
 
 
 class _Malformed(Exception):

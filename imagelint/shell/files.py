@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from imagelint.image.ldconfig import CACHE, run_ldconfig
 from imagelint.image.nodes import Directory, File, Link, Node
+from imagelint.regex import regex
 from imagelint.shell.limits import MAX_WORDS, Unmodelled
 from imagelint.shell.options import Call, Options, joined
 from imagelint.shell.streams import write_file
@@ -16,9 +17,7 @@ _LONG = (
     "force=f verbose=v recursive=r symbolic=s archive=a parents=p target-directory=t no-target-directory=T "
     "dereference=L no-dereference=P preserve=p mode=m owner=o group=g directory=d remove-destination=f"
 )
-_STANDARD_FOLDER = re.compile(
-    r"(/usr(/local)?)?/(s?bin|lib(/\w+-linux-gnu)?|include|share|tmp|opt|root|etc(/[\w.]+\.d)?)"
-)
+_STANDARD_FOLDER = regex(r"(/usr(/local)?)?/(s?bin|lib(/\w+-linux-gnu)?|include|share|tmp|opt|root|etc(/[\w.]+\.d)?)")
 _ARCHITECTURE_NAMES = {"x86_64": "libc6,x86-64", "aarch64": "libc6,AArch64"}
 
 

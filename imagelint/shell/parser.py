@@ -3,16 +3,17 @@
 import re
 from functools import lru_cache
 
+from imagelint.regex import regex
 from imagelint.shell.grammar import Token, build
 from imagelint.shell.syntax import Arithmetic, Redirect, ShellSyntaxError, Statement, Test, Text, Word, literal
 from imagelint.shell.words import WORD_ENDS, WordReader
 
-_SPACE = re.compile(r"(?:[ \t]+|\\\n)*(?:#.*)?")
-_REDIRECT = re.compile(r"([0-9]{1,3})?(<<<|<<-?|&>>?|>>|>&|<&|>\||<>|[<>](?!\())")
-_OPERATOR = re.compile(r"&&|\|[|&]?|;;&|;[;&]?|[&()\n]")
-_TEST_SPACE = re.compile(r"(?:\s+|\\\n)*")
-_TEST_OPERATOR = re.compile(r"&&|\|\||[()<>]")
-_OPENS_GROUP = re.compile(r"[ \t]*[({]")
+_SPACE = regex(r"(?:[ \t]+|\\\n)*(?:#.*)?")
+_REDIRECT = regex(r"([0-9]{1,3})?(<<<|<<-?|&>>?|>>|>&|<&|>\||<>|[<>](?!\())")
+_OPERATOR = regex(r"&&|\|[|&]?|;;&|;[;&]?|[&()\n]")
+_TEST_SPACE = regex(r"(?:\s+|\\\n)*")
+_TEST_OPERATOR = regex(r"&&|\|\||[()<>]")
+_OPENS_GROUP = regex(r"[ \t]*[({]")
 _KEYWORDS = frozenset(
     ["if", "then", "elif", "else", "fi", "for", "do", "done", "while", "until", "case", "esac", "function", "{", "}"]
 )

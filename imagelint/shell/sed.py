@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from imagelint.regex import regex
 from imagelint.shell import patterns
 from imagelint.shell.escapes import unescape
 from imagelint.shell.limits import MAX_TEXT, Unmodelled, bounded
@@ -12,7 +13,7 @@ from imagelint.shell.world import SUCCESS, Outcome
 from imagelint.unknown import UNKNOWN, is_known
 
 _ADDRESS = r"[0-9]{1,9}|\$|/(?:[^/\\]|\\.)*/"
-_COMMAND = re.compile(
+_COMMAND = regex(
     rf"""[\s;]*(?:(?P<first>{_ADDRESS})(?:,(?P<last>{_ADDRESS}))?)?\s*(?P<not>!?)\s*(?:
         s(?P<mark>[^\\\n])(?P<find>(?:\[\^?\]?[^\]]*\]|\\.|(?!(?P=mark)).)*+)(?P=mark)
             (?P<put>(?:\\.|(?!(?P=mark)).)*+)(?P=mark)(?P<flags>[gpiI0-9]*)

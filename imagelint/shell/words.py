@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 
+from imagelint.regex import regex
 from imagelint.shell.escapes import unescape
 from imagelint.shell.syntax import (
     Arithmetic,
@@ -18,15 +19,15 @@ from imagelint.shell.syntax import (
 )
 
 WORD_ENDS = " \t\n;&|<>()"
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[(.*?)\])?(\+?)=", re.ASCII | re.DOTALL)
+ASSIGNMENT = regex(r"([A-Za-z_]\w*)(?:\[(.*?)\])?(\+?)=", re.ASCII | re.DOTALL)
 
-_PLAIN = re.compile(r"""[^\\'"`$ \t\n;&|<>()}\]]+""")
-_BARE_NAME = re.compile(r"[A-Za-z_]\w*|[0-9@*#?$!-]", re.ASCII)
-_BRACED_NAME = re.compile(r"([#!](?=[\w@*]))?([A-Za-z_]\w*|[0-9]{1,9}|[@*#?$!-])", re.ASCII)
-_OPERATOR = re.compile(r":?[-=?+]|##?|%%?|/[/#%]?|\^\^?|,,?|:|")
-_ANSI_STRING = re.compile(r"\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
-_BACKQUOTED = re.compile(r"`((?:[^`\\]|\\.)*)`", re.DOTALL)
-_BLANKS = re.compile(r"(?:\s|\\\n|#.*)*")
+_PLAIN = regex(r"""[^\\'"`$ \t\n;&|<>()}\]]+""")
+_BARE_NAME = regex(r"[A-Za-z_]\w*|[0-9@*#?$!-]", re.ASCII)
+_BRACED_NAME = regex(r"([#!](?=[\w@*]))?([A-Za-z_]\w*|[0-9]{1,9}|[@*#?$!-])", re.ASCII)
+_OPERATOR = regex(r":?[-=?+]|##?|%%?|/[/#%]?|\^\^?|,,?|:|")
+_ANSI_STRING = regex(r"\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
+_BACKQUOTED = regex(r"`((?:[^`\\]|\\.)*)`", re.DOTALL)
+_BLANKS = regex(r"(?:\s|\\\n|#.*)*")
 
 
 class WordReader(ABC):

@@ -1,8 +1,8 @@
 """Programs that only start another: `env`, `sudo`, `tini`, `conda run` and their like."""
 
-import re
 from typing import NamedTuple
 
+from imagelint.regex import regex
 from imagelint.shell.activation import CONDA_PROGRAMS, conda_exports
 from imagelint.shell.limits import Unmodelled
 from imagelint.shell.options import parse_options
@@ -49,7 +49,7 @@ _PROJECT_RUN = _Wrapper(
     "-p -w -e --python --with --with-requirements --with-editable --extra --group --no-group --only-group --project "
     "--directory --env-file --package --index --default-index --index-url --extra-index-url --environment"
 )
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_ASSIGNMENT = regex(r"[A-Za-z_]\w*=")
 
 
 def unwrap(world: World, command: Command) -> Command | None:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from typing import IO
 from imagelint.errors import InputError
 from imagelint.image.model import Image, Source
 from imagelint.image.tree import MAX_LINKS
+from imagelint.regex import regex
 from imagelint.sources import limits, tar
 from imagelint.sources.assemble import assemble, recall
 from imagelint.sources.blobs import LARGE_BLOB_BYTES, Blob, Hashing, cached_layer, needs_diff_id, stream_layer
@@ -35,7 +35,7 @@ from imagelint.sources.streams import (
 )
 
 # podman, skopeo and crane name a layer after its digest, though nothing promises that.
-_LIKELY_DIGEST = re.compile(r"([0-9a-f]{64})\.tar(\.gz)?")
+_LIKELY_DIGEST = regex(r"([0-9a-f]{64})\.tar(\.gz)?")
 
 
 def read_archive(path: str, wanted: str | None, options: ReadOptions) -> Image:

@@ -16,11 +16,12 @@ from functools import cache
 from typing import Any
 
 from imagelint.errors import UsageError
+from imagelint.regex import regex
 from imagelint.sources import limits
 from imagelint.sources.options import ReadOptions
 
 _ENTRIES = "entries"
-_ENTRY_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16}\.tmp)?")
+_ENTRY_NAME = regex(r"[0-9a-f]{64}(\.[0-9a-f]{16}\.tmp)?")
 # A half-written entry this old was left by a run that was killed.
 _ABANDONED_SECONDS = 3600
 _SALT_BYTES = 16

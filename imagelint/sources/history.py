@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping
 
 from imagelint.image.model import Assignment
 from imagelint.image.origin import NOWHERE, Origin
+from imagelint.regex import regex
 from imagelint.sources.limits import MAX_ENV_EXPANSION_BYTES
 from imagelint.unknown import UNKNOWN, is_known
 
-_KEYWORD = re.compile(
+_KEYWORD = regex(
     r"(ADD|ARG|CMD|COPY|ENTRYPOINT|ENV|EXPOSE|HEALTHCHECK|LABEL|MAINTAINER|ONBUILD|SHELL|STOPSIGNAL|USER|VOLUME"
     r"|WORKDIR)\b"
 )
 _SHELL = r"(?:/[^\s=]{0,64}/)?(?:ba|da|a|z)?sh(?: [-+]?[-a-zA-Z]{1,16}){0,8}? -[a-z]{0,8}c "
-_BUILD_ARGUMENTS = re.compile(r"\|([0-9]{1,6}) ")
-_REFERENCE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-+])((?:[^{}]|\{\w+\})*))?\})")
+_BUILD_ARGUMENTS = regex(r"\|([0-9]{1,6}) ")
+_REFERENCE = regex(r"\$(?:(\w+)|\{(\w+)(?::?([-+])((?:[^{}]|\{\w+\})*))?\})")
 
 
 def instruction_of(created_by: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from imagelint.errors import InputError
 from imagelint.image.model import Image, Source
+from imagelint.regex import regex
 from imagelint.sources.assemble import assemble, read_document
 from imagelint.sources.blobs import Blob
 from imagelint.sources.config import parse_description
@@ -34,7 +35,7 @@ Files = Callable[[str], Blob | None]
 
 _NAME_ANNOTATIONS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
 # Signatures and attestations that are stored as images of their own.
-_REFERRER_NAME = re.compile(r"(.*:)?sha256-[0-9a-f]{64}(\.\w+)?")
+_REFERRER_NAME = regex(r"(.*:)?sha256-[0-9a-f]{64}(\.\w+)?")
 _MOST_NAMES_SHOWN = 8
 
 

@@ -8,11 +8,12 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from imagelint.errors import InputError, UsageError
+from imagelint.regex import regex
 from imagelint.sources.limits import MAX_DOCUMENT_BYTES, MAX_INDEX_DEPTH, MAX_LAYERS, MAX_MANIFESTS, MIB
 
 DEFAULT_PLATFORM = "linux/amd64"
 
-_DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
+_DIGEST = regex(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 _ARCHITECTURE_ALIASES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64", "i386": "386"}
 _BASELINE_VARIANTS = {"amd64": "v1", "arm64": "v8", "arm": "v7"}
 _MANIFEST_TYPES = ("application/vnd.oci.image.", "application/vnd.docker.distribution.manifest.")

@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 import requests
 
 from imagelint.errors import InputError
+from imagelint.regex import regex
 from imagelint.sources.absent import Absent
 from imagelint.sources.credentials import Credentials, Login, find_login
 from imagelint.sources.reference import DOCKER_HUB, Reference
@@ -19,7 +20,7 @@ from imagelint.sources.registry_http import Transport, host_of, read_body
 MAX_TOKEN_ANSWER_BYTES = 1 << 20
 
 _WORD = r"[\w!#$%&'*+.^`|~-]+"
-_CHALLENGE_PART = re.compile(rf'({_WORD})(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')
+_CHALLENGE_PART = regex(rf'({_WORD})(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')
 
 
 def parse_challenges(header: str) -> dict[str, dict[str, str]]:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from imagelint.image.model import Image, Package
 from imagelint.image.tree import FileTree
+from imagelint.regex import regex
 from imagelint.unknown import is_known
 from imagelint.workloads.toolkit import is_spare
 
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_INTERPRETER = re.compile(r"python(\d(\.\d+t?)?)?")
+_INTERPRETER = regex(r"python(\d(\.\d+t?)?)?")
 
 
 class Environment(NamedTuple):

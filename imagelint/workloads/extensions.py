@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from imagelint.image.model import Binary, Image
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.workloads import binaries
 from imagelint.workloads.environments import Environment
@@ -15,11 +16,11 @@ from imagelint.workloads.model import Workload
 from imagelint.workloads.sonames import cuda_of_sonames, is_cuda_library, is_driver_library
 from imagelint.workloads.toolkit import is_vendor_image
 
-_MODULE = re.compile(r".*\.(cpython-[^.]+|abi3)\.so|.*/_\w+\.so")
+_MODULE = regex(r".*\.(cpython-[^.]+|abi3)\.so|.*/_\w+\.so")
 # An extension that merely links these uses no CUDA of its own.
 _FRAMEWORK_LIBRARIES = ("libtorch", "libc10", "libtensorflow")
 # Copies that an import does not reach.
-_ASIDE = re.compile(r"(^|/)(build|tests?|(site|dist)-packages|\.\w[^/]*|[^/]*\.libs)/")
+_ASIDE = regex(r"(^|/)(build|tests?|(site|dist)-packages|\.\w[^/]*|[^/]*\.libs)/")
 
 
 def extension_workloads(

@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from imagelint.image.model import Image, Package
 from imagelint.image.nodes import File
 from imagelint.image.origin import Origin
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.versions import Version, parse_version
 from imagelint.workloads.model import Library
@@ -17,9 +18,9 @@ __all__ = ["identify", "install_order", "is_cuda_library", "toolkit_version"]
 
 # Their own version is that of their CUDA release.
 _NUMBERED_LIKE_CUDA = ("cudart", "nvrtc", "nvrtc-builtins", "nvJitLink")
-_CUDA_IN_NAME = re.compile(r"-cu(\d\d)(?:-|$)|-cuda-(\d\d)$|-(\d\d?)-(\d)$")
-_CUDA_IN_VERSION = re.compile(r"cuda(\d\d?)\.(\d)")
-_TOOLKIT_FOLDER = re.compile(r".*/cuda(?:[-/](\d\d?\.\d+))?(?=/)")
+_CUDA_IN_NAME = regex(r"-cu(\d\d)(?:-|$)|-cuda-(\d\d)$|-(\d\d?)-(\d)$")
+_CUDA_IN_VERSION = regex(r"cuda(\d\d?)\.(\d)")
+_TOOLKIT_FOLDER = regex(r".*/cuda(?:[-/](\d\d?\.\d+))?(?=/)")
 
 
 def identify(image: Image, path: str) -> Library | None:

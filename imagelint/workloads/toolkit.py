@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from imagelint.image.model import Image
 from imagelint.image.origin import Origin
+from imagelint.regex import regex
 from imagelint.versions import Version, dotted, parse_version
 from imagelint.workloads.libraries import identify, toolkit_version
 from imagelint.workloads.model import Open, Workload
@@ -15,7 +16,7 @@ from imagelint.workloads.sonames import is_private_copy
 
 DEFAULT_TOOLKIT = "/usr/local/cuda"
 # Package caches, link-time stubs and the profilers' own copies are never what a program loads.
-_SPARE = re.compile(r"/(pkgs|\.cache|stubs|nsight[^/]*)/")
+_SPARE = regex(r"/(pkgs|\.cache|stubs|nsight[^/]*)/")
 
 
 class Toolkit(NamedTuple):

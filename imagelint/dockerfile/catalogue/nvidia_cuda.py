@@ -1,6 +1,5 @@
 """nvidia/cuda, which most other GPU images are built on."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,11 +10,12 @@ from imagelint.dockerfile.catalogue.recipe import Recipe, in_force
 from imagelint.dockerfile.catalogue.systems import bare_system, named_in
 from imagelint.dockerfile.installers import layout, toolkit
 from imagelint.dockerfile.installers.distribution import Distribution
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.versions import Version, dotted, parse_version
 
 ENTRYPOINT = "/opt/nvidia/nvidia_entrypoint.sh"
-_TAG = re.compile(r"(\d+\.\d(?:\.\d+)?)(?:-cudnn(\d*))?(?:-(base|runtime|devel))?(?:-([a-z]+[\d.]*))?")
+_TAG = regex(r"(\d+\.\d(?:\.\d+)?)(?:-cudnn(\d*))?(?:-(base|runtime|devel))?(?:-([a-z]+[\d.]*))?")
 _PACKAGES = {
     "base": ("cuda-cudart",),
     "runtime": ("cuda-libraries",),

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from imagelint.dockerfile.installers.wrappers import entry_of
 from imagelint.dockerfile.stage import Call, Stage
+from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN
 
 # A program's name -> the module and function that follow it. Each is imported only once a Dockerfile needs it.
@@ -26,8 +27,8 @@ _INSTALLERS = {
     r"conda|mamba|micromamba": "conda.run_conda",
     r"sh|bash|dash|zsh|.*\.(run|sh)|cuda_.*": "run_files.run_installer",
 }
-_EXPORT = re.compile(r"(uv|poetry) export\b|uv pip compile\b")
-_OUTPUT_OPTION = re.compile(r" (-o|--output)")
+_EXPORT = regex(r"(uv|poetry) export\b|uv pip compile\b")
+_OUTPUT_OPTION = regex(r" (-o|--output)")
 _SCRATCH_FILE = "/.exported"
 
 

@@ -11,12 +11,13 @@ from imagelint.dockerfile.installers.gaps import add_condition_gap, add_gap, lis
 from imagelint.dockerfile.installers.wants import normalised
 from imagelint.dockerfile.stage import Call, Stage
 from imagelint.image.nodes import Record
+from imagelint.regex import regex
 from imagelint.tables import table
 from imagelint.unknown import is_known
 from imagelint.versions import Version, dotted, parse_version
 from imagelint.workloads.facts import cuda_in
 
-_NUMBERED_LIKE_CUDA = re.compile(r"pytorch-cuda|cudatoolkit.*|cuda(-(?!compat|python).*)?")
+_NUMBERED_LIKE_CUDA = regex(r"pytorch-cuda|cudatoolkit.*|cuda(-(?!compat|python).*)?")
 
 
 def install(stage: Stage, call: Call, prefix: str, texts: list[str], channels: list[str]) -> None:

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from imagelint.dockerfile.installers.order import Order
 from imagelint.dockerfile.installers.projects import ALL, Document, chosen, parse_toml, section, strings, tables
 from imagelint.dockerfile.installers.wants import Want, label_in, marker_holds, normalised, parse_want
+from imagelint.regex import regex
 
 # The lists of files are nearly all of a lock, and slow to parse.
-_FILE_LISTS = re.compile(r"^(?:(?:wheels|files) = \[\n(?:[ \t].*\n)*\]|sdist = \{.*)$", re.MULTILINE)
+_FILE_LISTS = regex(r"^(?:(?:wheels|files) = \[\n(?:[ \t].*\n)*\]|sdist = \{.*)$", re.MULTILINE)
 _TRUE, _FALSE = "os_name == 'posix'", "os_name == 'nt'"
 
 

@@ -4,11 +4,12 @@ import re
 
 from imagelint.dockerfile.installers import toolkit, wheel_index
 from imagelint.dockerfile.installers.wheel_index import Release
+from imagelint.regex import regex
 from imagelint.versions import Version, dotted, parse_version
 from imagelint.workloads import facts
 
 # Indexes of other vendors lag behind, by how much is not known.
-_OPEN_LABELS = re.compile(r"cpu|xpu|rocm.*")
+_OPEN_LABELS = regex(r"cpu|xpu|rocm.*")
 
 
 def label_of(cuda: Version) -> str:

@@ -8,11 +8,12 @@ from urllib.parse import unquote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN, is_known
 from imagelint.versions import Version, dotted
 
-_NAMED = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*(?:@\s*(\S+)|\(?([<>=!~][^;()]*)\)?)?\s*", re.DOTALL)
-_LABEL_IN_URL = re.compile(r"[/+-](cu\d{2,3}|cpu|xpu|rocm[\d.]+)(?:[_-][\w-]*)?(?:/|\.html|$)")
+_NAMED = regex(r"([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*(?:@\s*(\S+)|\(?([<>=!~][^;()]*)\)?)?\s*", re.DOTALL)
+_LABEL_IN_URL = regex(r"[/+-](cu\d{2,3}|cpu|xpu|rocm[\d.]+)(?:[_-][\w-]*)?(?:/|\.html|$)")
 # What a Python of unknown release is taken for, where a marker asks.
 _LIKELY_PYTHON = (3, 12)
 

@@ -1,16 +1,15 @@
 """The File for one file of an image."""
 
-import re
-
 from imagelint.image.nodes import File
+from imagelint.regex import regex
 from imagelint.sources.content.elf import ELF_MAGIC, read_elf
 from imagelint.sources.content.kept import reader_for, shell_script
 from imagelint.sources.content.ranges import Content, Unreadable
 
 # What the kernel reads of a #! line.
 _SHEBANG_BYTES = 256
-_SHEBANG = re.compile(rb"#![ \t]*/[^\n\0]*")
-_SHELL = re.compile(rb"[/\s](ba|da|a|k|z)?sh(\s|$)")
+_SHEBANG = regex(rb"#![ \t]*/[^\n\0]*")
+_SHELL = regex(rb"[/\s](ba|da|a|k|z)?sh(\s|$)")
 # Package maintainers' scripts never run in a container, and every Debian image has hundreds.
 _NEVER_RUN = "/var/lib/dpkg/info"
 

@@ -1,13 +1,13 @@
 """A thin ELF reader: it fetches the headers and the few ranges that a verdict can turn on, never the whole file."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import takewhile
 from struct import Struct
 from typing import NamedTuple
 
 from imagelint.image.elf import CompatNote, Elf
+from imagelint.regex import regex
 from imagelint.sources.content.fatbin import read_fatbin
 from imagelint.sources.content.ranges import Content, Unreadable
 from imagelint.sources.limits import KIB, MAX_ELF_NEEDED, MAX_ELF_TABLE_BYTES, MAX_PATH_BYTES, MAX_RPATH_BYTES, MIB
@@ -23,7 +23,7 @@ _DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
 _SHT_NOBITS = 8
 _SHN_XINDEX = 0xFFFF
 _SECTIONS = (b".dynamic", b".text", b".nv_fatbin", b".note.cuda.fwd_compatibility")
-_JITLINK_SYMBOL = re.compile(rb"__nvJitLink[A-Za-z]{1,64}_([0-9]{1,3})_([0-9]{1,3})\0")
+_JITLINK_SYMBOL = regex(rb"__nvJitLink[A-Za-z]{1,64}_([0-9]{1,3})_([0-9]{1,3})\0")
 
 
 class _Layout(NamedTuple):

@@ -1,13 +1,13 @@
 """The device code in a `.nv_fatbin` section: containers back to back, each a run of cubin and PTX entries."""
 
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator
 from struct import Struct
 from typing import Literal, NamedTuple
 
 from imagelint.image.elf import DeviceCode
+from imagelint.regex import regex
 from imagelint.sources.content.lz4 import lz4_head
 from imagelint.sources.content.ranges import Content, Unreadable
 from imagelint.sources.limits import KIB, MAX_FATBIN_ENTRIES, MAX_FATBIN_TARGETS, MIB
@@ -25,7 +25,7 @@ _SUFFIXES: dict[int, Literal["", "a", "f"]] = {_SUFFIX_A: "a", _SUFFIX_F: "f"}
 _MAX_PADDING = 4 * KIB
 # The toolkit's note follows a cubin's name and symbol tables.
 _CUBIN_HEAD_BYTES = MIB
-_TOOLKIT_NOTE = re.compile(rb"Cuda compilation tools, release ([0-9]{1,3})\.([0-9]{1,3})")
+_TOOLKIT_NOTE = regex(rb"Cuda compilation tools, release ([0-9]{1,3})\.([0-9]{1,3})")
 
 
 class _Entry(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from imagelint.image.nodes import File, Record
+from imagelint.regex import regex
 from imagelint.sources.content import records
 from imagelint.sources.content.ldcache import read_ld_cache
 from imagelint.sources.content.ranges import Content, Unreadable
@@ -15,7 +16,7 @@ Reader = Callable[[str, Content], File]
 # Metadata and headers state their version at the top, and may go on for megabytes.
 _TOP_BYTES = 256 * KIB
 _SMALL_BYTES = 8 * KIB
-_LOADER_LINE = re.compile(r"(include\s+\S+|/[^\s:=]*)?")
+_LOADER_LINE = regex(r"(include\s+\S+|/[^\s:=]*)?")
 
 
 def _whole(content: Content, limit: int) -> bytes:
@@ -111,7 +112,7 @@ _RULES = (
     _Rule("/bin", "activate", shell_script),
     _Rule("", r"[^.]*entrypoint", shell_script),
 )
-_ANY_NAME = re.compile("|".join(rule.name for rule in _RULES if rule.name))
+_ANY_NAME = regex("|".join(rule.name for rule in _RULES if rule.name))
 _WHOLE_FOLDERS = tuple(rule.folder for rule in _RULES if rule.name is None)
 
 

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator
 
 from imagelint.image.nodes import Record
+from imagelint.regex import regex
 
-_GPU_REQUIREMENT = re.compile(
+_GPU_REQUIREMENT = regex(
     r"__cuda|nvidia|cuda|cudnn|libcu(?!rl|ps)|libnv|nccl|(py)?torch|triton|tensorflow|jax|cupy|numba|onnxruntime"
     r"|ctranslate2|tensorrt|vllm|xformers|flash[-_]",
     re.IGNORECASE,
 )
-_METADATA_FIELD = re.compile(r"^(Name|Version|Requires-Dist):[ \t]*(.*)", re.MULTILINE | re.IGNORECASE)
-_DPKG_FIELD = re.compile(r"\n(Package|Status|Version):[ \t]*(.*)")
-_APK_FIELD = re.compile(r"\n([PV]):(.*)")
-_CONDA_DEPENDS = re.compile(r'"depends"\s*:\s*\[((?:\s*"[^"]*"\s*,?)*)')
+_METADATA_FIELD = regex(r"^(Name|Version|Requires-Dist):[ \t]*(.*)", re.MULTILINE | re.IGNORECASE)
+_DPKG_FIELD = regex(r"\n(Package|Status|Version):[ \t]*(.*)")
+_APK_FIELD = regex(r"\n([PV]):(.*)")
+_CONDA_DEPENDS = regex(r'"depends"\s*:\s*\[((?:\s*"[^"]*"\s*,?)*)')
 # dpkg's states in which a package's files are on disk.
 _ON_DISK = ("installed", "unpacked", "half-configured", "triggers-awaited", "triggers-pending")
 
