@@ -5,7 +5,7 @@ from typing import Any, AnyStr, cast
 
 
 class _Deferred:
-    def __init__(self, source: str | bytes, flags: int) -> None:
+    def __init__(self, source: Any, flags: int) -> None:
         self._arguments = source, flags
 
     def __getattr__(self, name: str) -> Any:

@@ -36,6 +36,8 @@ class _Application:
         for folder, entries in self._changes.runs:
             self._count(len(entries))
             present = (self._opened.get(folder) or self._open(folder)).entries
+            if not present and self._fill(present, entries):
+                continue
             for name, entry in entries.items():
                 old = present.get(name)
                 present[name] = new = self._shared.get(id(entry)) or self._node(entry, old)
@@ -44,6 +46,13 @@ class _Application:
                 if type(new) is Directory:
                     self._opened[f"{folder}/{name}"] = new
         return self._entries
+
+    def _fill(self, empty: dict[str, Node], entries: dict[str, Entry]) -> bool:
+        """Most runs put only plain files into a new folder, which needs no look at each."""
+        nodes = list(filter(None, map(self._shared.get, map(id, entries.values()))))
+        if len(nodes) == len(entries):
+            empty.update(zip(entries, nodes, strict=True))
+        return bool(empty)
 
     def _remove_whited_out(self) -> None:
         """A whiteout hides only what lower layers hold, wherever it stands in its own, so these go first."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from imagelint.cuda import releases
 from imagelint.regex import regex
@@ -15,6 +16,7 @@ _NAME = regex(r"lib(?P<stem>[\w+-]+?)(?P<hash>[-.][0-9a-f]{8})?\.so(?:\.(?P<vers
 _TELLING = ("cudart", "cublas", "cublasLt", "nvrtc", "nvJitLink", "cupti")
 
 
+@lru_cache(maxsize=4096)
 def split_name(name: str) -> tuple[str, Version]:
     """("cudnn", (8, 9, 7)) for a file name or soname such as libcudnn.so.8.9.7; ("", ()) for any other name."""
     match = _NAME.fullmatch(name.rpartition("/")[2])
@@ -30,6 +32,7 @@ def is_driver_library(name: str) -> bool:
     return bool(re.fullmatch(table("frameworks")["driver_libraries"], split_name(name)[0]))
 
 
+@lru_cache(maxsize=4096)
 def is_cuda_library(name: str) -> bool:
     """Whether it belongs to the toolkit, to one of NVIDIA's libraries on top of it, or to the driver."""
     return bool(re.fullmatch(table("frameworks")["cuda_libraries"], split_name(name)[0])) or is_driver_library(name)
