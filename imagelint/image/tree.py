@@ -19,6 +19,8 @@ class Found(NamedTuple):
 
 
 class FileTree:
+    """It remembers its lookups, so nothing under its root may change. TreeEditor is for a tree that does."""
+
     def __init__(self, root: Directory | None = None) -> None:
         self.root = root or Directory()
         self._folders: dict[str, tuple[str, Node | None]] = {}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from imagelint.image.nodes import Directory, File, Link, Node
 from imagelint.image.origin import Origin
-from imagelint.image.tree import FileTree
+from imagelint.image.tree import FileTree, TreeEditor
 from imagelint.sources.content.describe import PLAIN_FILES
 from imagelint.sources.layer import Changes, Entry, Folder, HardLink
 from imagelint.sources.meter import check_entries
@@ -13,15 +13,15 @@ from imagelint.sources.meter import check_entries
 
 def merge(layers: Iterable[tuple[Changes, Origin]]) -> FileTree:
     """The tree is changed in place, which is safe because nobody else has seen it yet."""
-    tree = FileTree()
+    tree = TreeEditor()
     entries = 0
     for changes, origin in layers:
         entries = _Application(tree, changes, origin, entries).apply()
-    return tree
+    return tree.freeze()
 
 
 class _Application:
-    def __init__(self, tree: FileTree, changes: Changes, origin: Origin, entries: int) -> None:
+    def __init__(self, tree: TreeEditor, changes: Changes, origin: Origin, entries: int) -> None:
         self._tree = tree
         self._changes = changes
         self._origin = origin
