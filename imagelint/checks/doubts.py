@@ -1,5 +1,8 @@
 """What could not be seen: enough to make the verdict `unknown`, or only an assumption."""
 
+import posixpath
+import re
+
 from imagelint.checks.run import UNSEEN_WORKLOAD, Run
 from imagelint.cuda.device_code import runs_on
 from imagelint.cuda.gpus import architectures
@@ -17,6 +20,7 @@ _SETTLED_BY = {
 }
 _DAMAGED_SHOWN = 3
 _GPU_PACKAGE = regex(r"-(?:gpu|cuda[0-9x]*|cu[0-9]{2,3})$|^pycuda$")
+_NAMED_FOR_GPU = regex(r"(?<![a-z])(cuda|cublas|gpu|nvidia|cu1[0-9]{1,2})(?![a-z])", re.IGNORECASE)
 
 
 def outside_the_model(image: Image) -> Doubt | None:
@@ -48,8 +52,10 @@ def blind_spots(run: Run) -> list[Doubt]:
     elif run.sessions and not seen:
         cause = f"{run.gpu_request or 'the image holds driver files'}, but nothing was seen that uses CUDA"
         doubts.append(Doubt(cause, "name the program with --workload, if it is in the image"))
+    late = (each for each in run.startup.installs if each.replaces or "packages" in kinds)
+    doubts += [Doubt(each.reason, "install them while the image is built") for each in late]
     if not run.sessions:
-        return doubts or _unknown_gpu_packages(run)
+        return doubts or _unknown_gpu_packages(run) or _unseen_gpu_program(run)
     doubts += _for_another_cuda(run)
     doubts += [Doubt(cause, "set LD_LIBRARY_PATH with ENV instead") for cause in run.startup.doubts]
     for session in run.sessions:
@@ -99,6 +105,22 @@ def _unknown_gpu_packages(run: Run) -> list[Doubt]:
     if name is None or run.workloads:
         return []
     return [Doubt(f"what {name} needs of CUDA is not known", _settled_by("dependencies", run.image))]
+
+
+def _unseen_gpu_program(run: Run) -> list[Doubt]:
+    """A program that is started from a download which is named for the GPU shows that one is meant."""
+    image, startup = run.image, run.startup
+    for program, *_ in startup.programs:
+        folders = [""] if "/" in program else startup.env.get("PATH", "").split(":")
+        for path in (image.tree.real_path(posixpath.join(startup.cwd, folder, program)) for folder in folders):
+            file = image.tree.file(path)
+            around = [gap.reason for gap in image.gaps if gap.kind == "path" and f"{path}/".startswith(f"{gap.path}/")]
+            for reason in [file.unknown] if file else around:
+                if reason and _NAMED_FOR_GPU.search(reason):
+                    return [Doubt(f"{program} is started, and was not seen: {reason}", _settled_by("path", image))]
+            if file:
+                break
+    return []
 
 
 def _for_another_cuda(run: Run) -> list[Doubt]:

@@ -30,6 +30,12 @@ class Boot(NamedTuple):
     env_is_partial: bool = False
 
 
+class LateInstall(NamedTuple):
+    reason: str
+    # What it brings takes the place of the frameworks that the image holds.
+    replaces: bool
+
+
 class Startup(NamedTuple):
     """The container once wrappers and scripts have handed over to the program."""
 
@@ -53,3 +59,4 @@ class Startup(NamedTuple):
     assumes: tuple[str, ...] = ()
     # Why the program's library path cannot be told, such as a change to it under a condition that cannot be decided.
     doubts: tuple[str, ...] = ()
+    installs: tuple[LateInstall, ...] = ()

@@ -37,6 +37,7 @@ def run_startup(boot: Boot) -> Startup:
         unseen_scripts=tuple(world.unseen_scripts),
         assumes=tuple(world.assumes),
         doubts=tuple(doubts),
+        installs=tuple(world.installs),
     )
 
 

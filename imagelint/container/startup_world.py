@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from imagelint.container import ngc, startup_host
-from imagelint.container.boot import Boot
+from imagelint.container.boot import Boot, LateInstall
 from imagelint.container.driver_files import LIBCUDA
 from imagelint.container.startup_paths import (
     GPU_LIBRARY,
@@ -65,6 +65,7 @@ class StartupWorld(World):
         self.assumes: dict[str, None] = {}
         self.unseen_scripts: dict[str, None] = {}
         self.doubts: dict[str, None] = {}
+        self.installs: dict[LateInstall, None] = {}
         self.undecided_path: str | None = None
         self._where = "the command"
         self._previous = ""
@@ -127,6 +128,11 @@ class StartupWorld(World):
         if command.name == "ldconfig" and "-p" not in command.argv:
             allowed = self.may_write(CACHE) is not False
             self.steps[f"{self._where} runs ldconfig{'' if allowed else ', which may not write its cache'}"] = None
+        if command.name == "uv" or "install" in command.argv:
+            from imagelint.container.startup_installs import late_install
+
+            if install := late_install(self.boot, self.tree, command):
+                self.installs[install] = None
         outcome = startup_host.answer(self, self.boot, command)
         if outcome is not None:
             self.asked_about_driver = True

@@ -127,12 +127,18 @@ def _su(command: Command) -> Command | None:
     return command._replace(argv=argv, env={"PATH": DEFAULT_PATH} if is_login else kept)
 
 
+def project_of(command: Command) -> tuple[str, str]:
+    """The folder of the project that `uv run` or its like starts, and that of its virtual environment."""
+    given = _skip_options(command.argv[2:], _PROJECT_RUN)[0]
+    project = absolute(given.get("--project") or given.get("--directory") or ".", command.cwd)
+    return project, absolute(command.env.get("UV_PROJECT_ENVIRONMENT", ".venv"), project)
+
+
 def _project_run(world: World, command: Command) -> Command:
     """`uv run` and its like use the project's own virtual environment."""
     given, argv = _skip_options(command.argv[2:], _PROJECT_RUN)
     env = dict(command.env)
-    project = absolute(given.get("--project") or given.get("--directory") or ".", command.cwd)
-    prefix = absolute(env.get("UV_PROJECT_ENVIRONMENT", ".venv"), project)
+    prefix = project_of(command)[1]
     if world.tree.directory(prefix):
         env |= {"VIRTUAL_ENV": prefix, "PATH": f"{prefix}/bin:{env.get('PATH', DEFAULT_PATH)}"}
     if "-m" in given or "--module" in given:
