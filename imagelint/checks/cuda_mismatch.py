@@ -72,6 +72,7 @@ def _old_jitlink(run: Run, session: Session) -> list[Fault]:
 
 def _pair(workload: Workload, parent: Workload) -> Fault:
     built_for = "the CPU" if workload.cpu_only else f"CUDA {cuda_text(workload.cuda)}"
+    built_for = "another vendor's GPUs" if workload.other_vendor else built_for
     unless = FLOATING if workload.floating or parent.floating else None
     default = f"{parent.name} and {workload.name} were compiled with different CUDA versions"
     return Fault(
@@ -80,7 +81,7 @@ def _pair(workload: Workload, parent: Workload) -> Fault:
         "breaks",
         workload.origin,
         workload.path,
-        symptom=None if workload.cpu_only else dict(workload.symptoms).get("cuda-mismatch", default),
+        symptom=dict(workload.symptoms).get("cuda-mismatch", default) if workload.cuda else None,
         remedies=(Remedy(f"install {workload.name} and {parent.name} together, from the same index"),),
         unless="only its GPU operators fail" if workload.cpu_only else unless,
     )

@@ -36,7 +36,7 @@ def cudnn_fault(run: Run, session: Session) -> Fault | Doubt | None:
     found = [(each, library) for each in resolutions if (library := run.library(each)) and library.version]
     if not found:
         return None
-    tests = (_mixed, _too_old, _other_cuda, _dropped_gpu, _borrowed_parts)
+    tests = (_mixed, _too_old, _other_cuda, _overwritten, _dropped_gpu, _borrowed_parts)
     faults = [fault for test in tests if (fault := test(run, session, found))]
     if not faults:
         return None
@@ -125,6 +125,24 @@ def _other_cuda(run: Run, session: Session, found: _Found) -> Fault | None:
     if (has_blas or gap) and (driver is None or fit(library.cuda[:1], driver) != "too-old"):
         return fault._replace(unless=f"it can work with the libraries of CUDA {library.cuda[0]} beside it")
     return fault
+
+
+def _overwritten(run: Run, session: Session, found: _Found) -> Fault | None:
+    """The wheels for each CUDA major write the same files, and within one step it cannot be told which did so last."""
+    resolution, library = found[-1]
+    beside = (each.record.name for each in run.image.packages if each.root == library.environment)
+    rivals = sorted(name for name in beside if name.startswith("nvidia-cudnn-cu"))
+    if library.cuda or len(rivals) < 2 or not session.workload.cuda:
+        return None
+    fault = _fault(
+        session,
+        resolution,
+        f"{' and '.join(rivals)} overwrite each other's files",
+        f"{session.workload.label} gets the one that was installed last, at {resolution.real_path}",
+        "CUDNN_STATUS_NOT_INITIALIZED",
+        f"uninstall them all, then install nvidia-cudnn-cu{session.workload.cuda[0]} alone",
+    )
+    return fault._replace(unless="the right one may have come last")
 
 
 def _dropped_gpu(run: Run, session: Session, found: _Found) -> Fault | None:

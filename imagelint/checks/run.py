@@ -132,7 +132,8 @@ class Run:
         if parent is None or parent.cpu_only or not parent.cuda:
             return None
         length = min(workload.extends_precision, len(workload.cuda), len(parent.cuda))
-        return parent if workload.cpu_only or workload.cuda[:length] != parent.cuda[:length] else None
+        differs = workload.cpu_only or workload.other_vendor or workload.cuda[:length] != parent.cuda[:length]
+        return parent if differs else None
 
     def gap(self, *kinds: str) -> Gap | None:
         return next((gap for kind in kinds for gap in self.image.gaps if gap.kind == kind), None)

@@ -68,7 +68,7 @@ def clone(stage: Stage, call: Call) -> None:
     stage.cannot_see(folder, f"the repository {name.replace(UNKNOWN, '*')} was not fetched", call.origin)
 
 
-def unpack(stage: Stage, call: Call) -> None:
+def unpack(stage: Stage, call: Call, piped_url: str | None) -> None:
     """tar and unzip."""
     if posixpath.basename(call.argv[0]) == "unzip":
         folder = split_words(call.argv[1:], ("-d",)).value("-d")
@@ -81,5 +81,5 @@ def unpack(stage: Stage, call: Call) -> None:
         folder = words.value("-C", "--directory")
     place = absolute(folder or "", call.cwd)
     archive = next((word for word in call.argv[1:] if re.search(r"\.(zip|t[gbx]z2?|tar(\.\w+)?)$", word)), "")
-    name = posixpath.basename(archive).replace(UNKNOWN, "*")
+    name = (posixpath.basename(archive) or file_name(piped_url or "")).replace(UNKNOWN, "*")
     stage.cannot_see(place, f"the archive {name} was not opened" if name else "an archive was not opened", call.origin)

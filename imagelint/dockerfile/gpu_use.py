@@ -5,7 +5,9 @@ import re
 from collections.abc import Sequence
 
 from imagelint.dockerfile.programs import inline_python
+from imagelint.dockerfile.stage import Call, Stage
 from imagelint.regex import regex
+from imagelint.tables import table
 
 _PROGRAMS = ("bandwidthTest", "deviceQuery", "gpustat", "nvidia-smi", "__nvcc_device_query")
 _NEEDS_GPU = regex(
@@ -36,3 +38,27 @@ def gpu_use(argv: Sequence[str], stdin: str) -> str | None:
     use = next((use for use in _NEEDS_GPU.finditer(code) if not any(a < use.start() < b for a, b in strings)), None)
     # Words in strings, as in an assert's message, guard nothing.
     return use[0] if use and not _GUARD.search(_STRING.sub(r"\1", code)) else None
+
+
+def driver_import(stage: Stage, call: Call, stdin: str) -> str | None:
+    """The import, in inline Python, of a package that links libcuda where the build has none."""
+    code = _STRING.sub("", inline_python(call.argv, stdin) or "")
+    if "import" not in code or _GUARD.search(code) or stage.base_is_unseen:
+        return None
+    from imagelint.container.startup_paths import first_libcuda
+    from imagelint.dockerfile.installers.interpreters import find_python
+    from imagelint.dockerfile.installers.site_packages import installed
+
+    statements = re.findall(r"(?m)(?:^|;)\s*(?:from\s+(\w+)|import\s+([\w., ]+))", code)
+    modules = {each for pair in statements for each in re.findall(r"(?:^|,)\s*(\w+)", "".join(pair))}
+    linked = {name: builds for name, builds in table("frameworks")["links_driver"].items() if name in modules}
+    if not linked or first_libcuda(stage.tree, call.env.get("LD_LIBRARY_PATH")):
+        return None
+    python = find_python(stage, call, call.argv[0])
+    compiled = {build.name for build in stage.builds}
+    for name, record in installed(stage.tree, python.site, *python.shared).items():
+        build = f"{name} {'compiled' if name in compiled else record.version}"
+        for module, builds in linked.items():
+            if re.fullmatch(builds, build):
+                return f"import {module}"
+    return None

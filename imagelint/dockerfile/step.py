@@ -6,7 +6,7 @@ from imagelint.dockerfile import compiling, downloads, installers, programs
 from imagelint.dockerfile.context import Context
 from imagelint.dockerfile.device_builds import forget_removed
 from imagelint.dockerfile.exports import TransientExports
-from imagelint.dockerfile.gpu_use import gpu_use
+from imagelint.dockerfile.gpu_use import driver_import, gpu_use
 from imagelint.dockerfile.installers.wrappers import entry_of
 from imagelint.dockerfile.paths import is_within
 from imagelint.dockerfile.stage import Call, Stage
@@ -48,7 +48,7 @@ class Step(World):
         is_installer = installers.install(self.stage, call)
         if (entry := entry_of(self.stage, call)) and entry.command:
             call = call._replace(argv=entry.command, env={**call.env, **entry.variables})
-        if use := gpu_use(call.argv, command.stdin):
+        if use := gpu_use(call.argv, command.stdin) or driver_import(self.stage, call, command.stdin):
             if self.has_device:
                 return Outcome()
             if command.tolerated:
@@ -57,7 +57,7 @@ class Step(World):
                 self.stage.remarks.append(Remark("needs-gpu", use, self.origin))
             return Outcome()
         is_build = compiling.follow(self.stage, call, is_guarded=command.tolerated or self.has_device)
-        if not is_installer and not is_build and not self._follow(call, command.stdin):
+        if not is_installer and not is_build and not self._follow(call, command.stdin, url):
             self.lost(f"`{programs.shown_command(call.argv)}` was not followed")
         return Outcome()
 
@@ -114,7 +114,7 @@ class Step(World):
         self.stage.listed.clear()
         self.stage.gaps.append(Gap("step", reason, self.origin))
 
-    def _follow(self, call: Call, stdin: str) -> bool:
+    def _follow(self, call: Call, stdin: str, piped_url: str | None) -> bool:
         """Apply a command that neither installs packages nor compiles. False if what it does is not known."""
         name = posixpath.basename(call.argv[0])
         if name in ("curl", "wget"):
@@ -122,7 +122,7 @@ class Step(World):
         elif name == "git":
             downloads.clone(self.stage, call)
         elif name in ("tar", "bsdtar", "unzip"):
-            downloads.unpack(self.stage, call)
+            downloads.unpack(self.stage, call, piped_url)
         else:
             return programs.is_harmless(self.stage, call, stdin)
         return True

@@ -69,7 +69,9 @@ def _find(image: Image, commands: Programs, settings: tuple[tuple[str, str], ...
     on_torch = {each.record.name for each in image.packages if "torch" in each.record.requires}
     for build in image.builds:
         host = "torch" if has_torch and build.name in on_torch else None
-        found.setdefault(build.name, compiled_workload(image, build, host))
+        workload = found.setdefault(build.name, compiled_workload(image, build, host))
+        if workload.kind == "program" and not workload.cuda:
+            found[build.name] = workload._replace(cuda=build.cuda)
     return _Found(tuple(found.values()), python.idle)
 
 

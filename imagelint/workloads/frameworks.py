@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from imagelint.image.model import Image, Package
+from imagelint.unknown import is_known
 from imagelint.versions import Version, parse_version
 from imagelint.workloads.binaries import bulk_code
 from imagelint.workloads.environments import Environment
@@ -37,6 +38,7 @@ def framework_workload(
         ptx_fails_from_arch=facts.get("ptx_fails_from_arch", 0),
         falls_back_to_cpu=facts.get("falls_back_to_cpu", False),
         cpu_only=framework.cpu_only,
+        other_vendor=framework.other_vendor,
         extends=host.name if host else None,
         extends_precision=1 if framework.paired else facts.get("extends_precision", 1),
         lends_libraries=facts.get("lends_libraries", False),
@@ -113,6 +115,8 @@ def _side_by_side(
     shipped = {cuda_in(posixpath.basename(path)) for path in image.tree.glob(pattern)}
     if not shipped and not is_past_table(framework.name, parse_version(framework.version)):
         shipped = {cuda_in(f"cu{each}") for each in facts.get("builds", "").split()}
+    if facts.get("finds_runtime") and shipped and not framework.package.record.build:
+        return _by_runtime(image, framework, workload, shipped, env)
     if len(wanted) < 2 or not shipped or framework.package.record.build or not framework.version:
         return workload
     if facts.get("takes_nearest") and not forced:
@@ -123,3 +127,20 @@ def _side_by_side(
     binary = find_binary(image, site, facts, wanted)
     loads = loads_of(framework._replace(cuda=wanted, binary=binary))
     return workload._replace(loads=loads, code=bulk_code([binary] if binary else []))
+
+
+def _by_runtime(
+    image: Image, framework: Installed, workload: Workload, shipped: set[Version], env: Mapping[str, str]
+) -> Workload:
+    """One that picks its library by the CUDA runtime that it finds in the folders which any variable names."""
+    plain = image.tree.file(f"{framework.site}/{framework.facts['cpu_binary']}")
+    if plain and (plain.elf is None or plain.elf.code):
+        # A common cure is to copy a CUDA build over the one that it falls back to.
+        return workload
+    cuda = system_cuda(image)[:2]
+    if len(cuda) == 2 and cuda not in shipped:
+        return workload._replace(doubt=f"{workload.label} has no build for the image's CUDA, and may find another")
+    named = (each for name, value in env.items() if name != "PATH" for each in value.split(":") if each[:1] == "/")
+    folders = ["", *(f"{each}{lib}/" for each in named for lib in ("", "/lib")), "/usr/local/cuda/lib64/"]
+    names = tuple(folder + name for name in framework.facts["finds_runtime"] for folder in folders if is_known(folder))
+    return workload._replace(loads=(Open(names),))

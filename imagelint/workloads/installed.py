@@ -43,6 +43,7 @@ class Installed(NamedTuple):
     # What the Dockerfile compiled it with.
     compiled: CudaBuild | None = None
     cpu_only: bool = False
+    other_vendor: bool = False
     # A vendor or a solver paired it with its libraries, so the tables' facts about wheels do not hold for it.
     paired: bool = False
     doubt: str | None = None
@@ -95,7 +96,7 @@ def _read(
         image.tree.text(path) or "" for each in facts.get("says", ()) for path in image.tree.glob(f"{site}/{each}")
     )
     if re.search(_SAYS_OTHER_VENDOR, f"{said}\n{record.version}", re.MULTILINE):
-        return plain._replace(doubt=f"{name} {record.version} is built for another vendor's GPUs")
+        return plain._replace(doubt=f"{name} {record.version} is built for another vendor's GPUs", other_vendor=True)
     if re.search(_SAYS_CPU, said, re.MULTILINE):
         return plain._replace(cpu_only=True)
 

@@ -70,7 +70,7 @@ def wheel_copies(image: Image, sonames: Iterable[str], sites: Sequence[str]) -> 
 
 def cudnn_need(image: Image, framework: Installed) -> CudnnNeed | None:
     facts, version, binary = framework.facts, framework.cudnn, framework.binary
-    if not version or _is_trusted(framework):
+    if not version or (_is_trusted(framework) and not _exposes_cudnn(framework)):
         return None
     need = CudnnNeed(version, facts.get("checks_cudnn_minor", False), tuple(facts.get("cudnn_parts", ())))
     if "dispatcher" in facts and not framework.paired:
@@ -82,6 +82,11 @@ def cudnn_need(image: Image, framework: Installed) -> CudnnNeed | None:
 
 def _is_trusted(framework: Installed) -> bool:
     return framework.binary is None and (framework.paired or framework.facts.get("self_contained", False))
+
+
+def _exposes_cudnn(framework: Installed) -> bool:
+    """It holds all of its CUDA, but finds cuDNN through a RUNPATH, which LD_LIBRARY_PATH outranks."""
+    return not framework.paired and framework.facts.get("exposes_cudnn", False)
 
 
 def _dispatcher(image: Image, framework: Installed) -> Binary:
@@ -100,7 +105,10 @@ def _predicted_binary(framework: Installed) -> Binary | None:
         return None
     # Its folder may not be in the tree, and then no path through $ORIGIN/.. would resolve.
     site = framework.site
-    needed = _sonames(facts.get("links", ()), framework)
+    needed = _sonames((each for each in facts.get("links", ()) if each not in facts.get("static", ())), framework)
+    if _exposes_cudnn(framework):
+        elf = Elf(needed=tuple(_sonames(["cudnn"], framework)), runpath="$ORIGIN")
+        return Binary(f"{site}/{patterns[0]}", elf, framework.package.origin)
     if framework.compiled and framework.compiled.needed:
         needed = list(framework.compiled.needed)
     elif _is_trusted(framework) and not framework.compiled:

@@ -60,6 +60,8 @@ class Workload(NamedTuple):
     falls_back_to_cpu: bool = False
     # A build with no GPU code at all.
     cpu_only: bool = False
+    # A build for ROCm or XPU.
+    other_vendor: bool = False
     # It is often installed for the CPU, and the image brings no CUDA for it. Like a CPU build, it is
     # judged only where the image or the launch asks for a GPU, and no other workload uses one.
     on_request: bool = False

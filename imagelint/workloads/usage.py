@@ -31,7 +31,7 @@ def _use(
         # An extension does nothing on the GPU by itself, and a doubt about one would only repeat its host's.
         is_hosted = any(each.name == host and not each.cpu_only and not each.doubt for each in others)
         is_moot = (framework.doubt and "binary" not in facts) or (framework.cpu_only and "cpu" in facts)
-        return "used" if is_hosted and not is_moot else "unused"
+        return "used" if is_hosted and (framework.other_vendor or not is_moot) else "unused"
     dependents = _dependents(framework, packages)
     if framework.cpu_only:
         has_overwritten = f"{framework.name}-gpu" in packages

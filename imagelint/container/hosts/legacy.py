@@ -35,7 +35,8 @@ def read_variables(container: Container) -> None:
     if disabled not in ("1", "t", "T", "true", "TRUE", "True") and is_known(disabled):
         container.unmet = first_unmet(env, container.host)
     read_visible_devices(container)
-    grant(container, "all" if CAPABILITIES not in env and is_legacy_image(env) else "utility,compute")
+    default = "all" if CAPABILITIES not in env and is_legacy_image(env) else "utility,compute"
+    grant(container, default, all_stands_alone=not container.host.toolkit_has("all_among_capabilities"))
 
 
 def read_visible_devices(container: Container) -> None:
@@ -46,13 +47,16 @@ def read_visible_devices(container: Container) -> None:
         container.gpu_withheld = env.get(VISIBLE_DEVICES, unset) in NO_DEVICES
 
 
-def grant(container: Container, default: str, rejected: tuple[str, ...] = ()) -> None:
+def grant(
+    container: Container, default: str, rejected: tuple[str, ...] = (), *, all_stands_alone: bool = False
+) -> None:
     """Read NVIDIA_DRIVER_CAPABILITIES. One that cannot be seen is taken to ask for what is needed."""
     value = container.env.get(CAPABILITIES) or default
     unseen = CAPABILITIES not in container.env and container.setup.env_is_partial
     supported = frozenset(table("hosts")["capabilities"]).difference(rejected)
     asked = {word.strip() for word in value.split(",")} - {""}
-    if "all" in asked or unseen or not is_known(value):
+    is_all = asked == {"all"} if all_stands_alone else "all" in asked
+    if is_all or unseen or not is_known(value):
         container.capabilities = supported
         return
     container.capabilities = supported & asked

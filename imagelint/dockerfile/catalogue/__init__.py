@@ -9,6 +9,7 @@ from imagelint.errors import InputError
 from imagelint.image.model import Image, Source
 from imagelint.image.nodes import Directory, File, Link
 from imagelint.image.origin import Origin
+from imagelint.image.restamping import with_origins
 from imagelint.image.tree import FileTree
 from imagelint.sources.reference import parse_reference
 
@@ -22,21 +23,10 @@ def lookup(reference: str, architecture: str, origin: Origin) -> Image | None:
     recipe = _recipe(reference, architecture)
     if recipe is None:
         return None
-    stage, origin = recipe.stage, origin._replace(inherited=True)
-    config = stage.config._replace(
-        assignments=tuple(each._replace(origin=origin) for each in stage.config.assignments),
-        entrypoint_origin=origin,
-        cmd_origin=origin,
-    )
-    return Image(
-        config,
-        FileTree(_stamped(stage.tree.root, origin, is_floating=bool(stage.remarks))),
-        Source("catalogue", reference),
-        origin,
-        tuple(each._replace(origin=origin) for each in stage.gaps),
-        tuple(each._replace(origin=origin) for each in stage.remarks),
-        tuple(each._replace(origin=origin) for each in stage.builds),
-    )
+    stage, inherited = recipe.stage, origin._replace(inherited=True)
+    tree = _floating(stage.tree.freeze()) if stage.remarks else stage.tree.freeze()
+    facts = tuple(stage.gaps), tuple(stage.remarks), tuple(stage.builds)
+    return with_origins(Image(stage.config, tree, Source("catalogue", reference), origin, *facts), lambda _: inherited)
 
 
 @lru_cache(maxsize=128)
@@ -66,6 +56,10 @@ def _recipe(reference: str, architecture: str) -> Recipe | None:
 
         families = {"pytorch": frameworks.pytorch, "runpod": frameworks.runpod, "tensorflow": frameworks.tensorflow}
         return families.get(found[1] or found[2], frameworks.vllm)(name)
+    if found := name.match("(ollama)/ollama|tensorflow/serving"):
+        from imagelint.dockerfile.catalogue import servers
+
+        return (servers.ollama if found[1] else servers.serving)(name)
     if found := name.match(_GOOGLE) or re.search(f"{_AWS}$", name.path):
         from imagelint.dockerfile.catalogue import clouds
 
@@ -81,15 +75,10 @@ def _other_platform(name: Name) -> str | None:
     return "ROCm" if name.match(r"rocm/[\w.-]+") or "rocm" in name.tag else None
 
 
-def _stamped(directory: Directory, origin: Origin, *, is_floating: bool) -> Directory:
-    copy = Directory(origin)
-    for name, node in directory.entries.items():
-        if isinstance(node, Directory):
-            copy.entries[name] = _stamped(node, origin, is_floating=is_floating)
-        elif isinstance(node, Link):
-            copy.entries[name] = Link(origin, node.target)
-        elif is_floating and node.records:
-            copy.entries[name] = File(origin, records=tuple(each._replace(floating=True) for each in node.records))
-        else:
-            copy.entries[name] = File(origin, *node[1:])
-    return copy
+def _floating(tree: FileTree) -> FileTree:
+    """Behind a tag that can move, every package's release can."""
+    editor = tree.edit()
+    for path, node in tree.walk():
+        if isinstance(node, File) and node.records:
+            editor.put(path, node._replace(records=tuple(each._replace(floating=True) for each in node.records)))
+    return editor.freeze()

@@ -18,6 +18,7 @@ from imagelint.image.tree import FileTree
 from imagelint.tables import table
 from imagelint.unknown import is_known
 from imagelint.versions import parse_version
+from imagelint.workloads.facts import cuda_in, facts_of
 
 
 def installed(tree: FileTree, *sites: str) -> dict[str, Record]:
@@ -116,7 +117,9 @@ def _contents(record: Record, site: str, machine: str) -> layout.Files:
     """The files of a wheel that the loader may come to."""
     version = parse_version(record.version)
     if record.name in ("torch", "pytorch"):
-        return {f"{site}/torch/lib": Directory()}
+        facts, folder = facts_of("torch", version, cuda_in(record.version)), f"{site}/torch/lib"
+        own = parse_version(facts["cudnn"]) if facts.get("exposes_cudnn") and record.manager == "wheel" else ()
+        return {folder: Directory(), **(layout.cudnn(own, folder, machine, "wheel") if own else {})}
     if re.fullmatch(r"tensorrt(-cu\d\d)?-libs", record.name) and version:
         return layout.tensorrt(version, f"{site}/tensorrt_libs", machine, "wheel")
     match = re.fullmatch(r"nvidia-([a-z-]+?)(?:-cu(\d\d))?", record.name)

@@ -54,10 +54,11 @@ def requirements(release: Release, label: str, machine: str) -> list[str]:
     cuda = toolkit.newest_update(cuda)
     words = [word for word in usual if word.startswith("triton")]
     suffix = f"-cu{cuda[0]}"
+    left_out = ("nvcc", *facts.facts_of("torch", version, cuda[:2]).get("static", ()))
     for part, row in toolkit.parts().items():
         name = f"nvidia-{row['wheel']}{suffix}"
         name = name if wheel_index.releases(name) or cuda < (13,) else name.removesuffix(suffix)
-        if part != "nvcc" and wheel_index.releases(name):
+        if part not in left_out and wheel_index.releases(name):
             words.append(f"{name}=={pin}" if (pin := toolkit.part_version(part, cuda)) else name)
     cudnn = facts.built_cudnn("torch", version, cuda[:2]) or ()
     cudnn = wheel_index.newest(f"nvidia-cudnn{suffix}", cudnn) or cudnn

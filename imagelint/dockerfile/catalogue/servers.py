@@ -1,0 +1,51 @@
+"""Images of one compiled server: ollama/ollama and tensorflow/serving."""
+
+import re
+from typing import Any
+
+from imagelint.cuda.releases import soname
+from imagelint.dockerfile.catalogue.name import Name
+from imagelint.dockerfile.catalogue.nvidia_cuda import cuda_image
+from imagelint.dockerfile.catalogue.recipe import Recipe, in_force
+from imagelint.dockerfile.catalogue.systems import bare_system, named_in
+from imagelint.dockerfile.installers.distribution import Distribution
+from imagelint.image.model import CudaBuild
+from imagelint.image.origin import NOWHERE
+from imagelint.tables import table
+from imagelint.versions import parse_version
+
+
+def ollama(name: Name) -> Recipe | None:
+    row = _row(name, "ollama", "")
+    if row is None:
+        return None
+    recipe = bare_system(named_in(row["os"]) or Distribution("ubuntu"), name.architecture)
+    recipe.add_programs("/usr/bin/ollama")
+    recipe.stage.builds.append(CudaBuild("ollama", parse_version(row["cuda"]), (), NOWHERE))
+    recipe.set(NVIDIA_VISIBLE_DEVICES="all", NVIDIA_DRIVER_CAPABILITIES="compute,utility")
+    recipe.set(LD_LIBRARY_PATH="/usr/local/nvidia/lib:/usr/local/nvidia/lib64")
+    recipe.start_with(["/bin/ollama"], ["serve"])
+    return recipe
+
+
+def serving(name: Name) -> Recipe | None:
+    row = _row(name, "serving", "-gpu")
+    cuda = parse_version(row["cuda"]) if row else ()
+    recipe = cuda_image(cuda, "base", row["os"], name.architecture) if row else None
+    if row is None or recipe is None:
+        return None
+    recipe.add_packages(f"cuda-libraries-{cuda[0]}-{cuda[1]}={row['cuda']}", row["cudnn"])
+    needed = (soname("cublas", cuda[:2]), f"libcudnn.so.{parse_version(row['cudnn'].partition('=')[2])[0]}")
+    recipe.stage.builds.append(CudaBuild("tensorflow_model_server", cuda[:2], (), NOWHERE, tuple(filter(None, needed))))
+    recipe.add_programs("/usr/bin/tensorflow_model_server")
+    recipe.start_with(["tensorflow_model_server"])
+    return recipe
+
+
+def _row(name: Name, family: str, suffix: str) -> dict[str, Any] | None:
+    """None for a tag that names no release in the table."""
+    facts, release = table("bases/frameworks")[family], parse_version(name.tag)
+    if not re.fullmatch(rf"\d+\.\d+\.\d+{suffix}", name.tag) or release[:2] > parse_version(facts["newest"]):
+        return None
+    row = in_force(facts["releases"], release)
+    return row if row.get("cuda") else None

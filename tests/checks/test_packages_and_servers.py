@@ -1,0 +1,143 @@
+"""Faults of single packages and stock servers, each beside the nearest image that is sound."""
+
+import pytest
+
+from imagelint.checks import judge
+from imagelint.launch import Launch
+from imagelint.target import Target
+from tests.support.dockerfiles import predicted
+
+SLIM = "FROM python:3.10-slim\n"
+PIP = "RUN apt-get update && apt-get install -y python3-pip\nRUN pip install "
+WHEELS = "--extra-index-url https://download.pytorch.org/whl/"
+DRIVER = Target("550")
+
+
+def cuda(tag):
+    return f"FROM nvidia/cuda:{tag}-ubuntu20.04\n{PIP}"
+
+
+def lint(folder, text, target=DRIVER, files=None):
+    return judge(predicted(folder, text, files), Launch(), target, name="Dockerfile")
+
+
+def flagged(result):
+    return [finding.rule for finding in result.findings if finding.severity != "note"]
+
+
+# The Dockerfile, the rule that it breaks, and the replacement that cures it.
+FAULTS = {
+    "old bitsandbytes wants the linker's name": (
+        cuda("11.8.0-runtime") + "torch==2.0.1 bitsandbytes==0.37.2",
+        "library-missing",
+        ("runtime", "devel"),
+    ),
+    "torch keeps its cuSPARSE to itself": (
+        SLIM + f"RUN pip install torch==2.1.2+cu118 bitsandbytes==0.41.1 {WHEELS}cu118",
+        "library-missing",
+        ("2.1.2", "2.2.2"),
+    ),
+    "TensorRT 8.5 gets the next cuDNN": (
+        SLIM + "RUN pip install tensorrt==8.5.3.1 nvidia-cudnn-cu11==9.1.0.70",
+        "cudnn-mismatch",
+        ("9.1.0.70", "8.9.6.50"),
+    ),
+    "an older cuDNN outranks torch's": (
+        cuda("11.2.2-cudnn8-runtime") + f"torch==1.12.0+cu116 {WHEELS}cu116\nENV LD_LIBRARY_PATH=/lib/x86_64-linux-gnu",
+        "ld-path-shadowing",
+        ("\nENV LD_LIBRARY_PATH=/lib/x86_64-linux-gnu", ""),
+    ),
+    "an extension for ROCm": (
+        SLIM + f"RUN pip install torch==2.4.0+cu121 torchaudio==2.4.0+rocm6.1 {WHEELS}cu121 {WHEELS}rocm6.1",
+        "cuda-mismatch",
+        ("+rocm6.1", "+cu121"),
+    ),
+    "two cuDNN wheels in one step": (
+        SLIM + "RUN pip install torch==2.5.1 && pip install nvidia-cudnn-cu11==9.1.0.70",
+        "cudnn-mismatch",
+        (" && pip install nvidia-cudnn-cu11==9.1.0.70", ""),
+    ),
+    "cuDF compiles with Numba": (cuda("11.8.0-runtime") + "cudf-cu11", "library-missing", ("runtime", "devel")),
+    "vLLM 0.7 compiles": (SLIM + "RUN pip install vllm==0.7.2", "compiler-missing", ("-slim", "")),
+    "MXNet is imported by the build": (
+        cuda("11.2.2-cudnn8-runtime") + "mxnet-cu112==1.9.1\nRUN python3 -c 'import os, mxnet as mx'",
+        "gpu-at-build-time",
+        ("as mx'", "as mx' || true"),
+    ),
+    "only a CUDA build links the driver": (
+        "FROM pytorch/pytorch:2.4.0-cuda12.1-cudnn9-devel\nRUN CMAKE_ARGS=-DGGML_CUDA=on pip install llama-cpp-python\n"
+        "RUN python -c 'from llama_cpp import Llama'",
+        "gpu-at-build-time",
+        ("RUN python", "RUN LD_LIBRARY_PATH=/usr/local/cuda/compat python"),
+    ),
+    "only an early TensorFlow does": (
+        "FROM tensorflow/tensorflow:1.12.0-gpu-py3\nRUN python -c 'import tensorflow'",
+        "gpu-at-build-time",
+        ("1.12.0", "1.14.0"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_found_and_its_cure_is_quiet(tmp_path, name):
+    text, rule, cure = FAULTS[name]
+    assert flagged(lint(tmp_path, text)) == [rule]
+    cured = lint(tmp_path, text.replace(*cure))
+    assert (cured.verdict, flagged(cured)) == ("works", [])
+
+
+def test_old_bitsandbytes_takes_a_runtime_from_any_variable(tmp_path):
+    text = SLIM + "RUN pip install torch==2.0.1 bitsandbytes==0.39.1\n"
+    folder = "/usr/local/lib/python3.10/site-packages/nvidia/cuda_runtime/lib"
+    assert lint(tmp_path, f"{text}ENV RUNTIME={folder}").verdict == "works"
+    assert lint(tmp_path, cuda("12.4.1-devel") + "torch==2.0.1 bitsandbytes==0.39.1").verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("steps", "verdict"),
+    [
+        ('COPY pyproject.toml .\nCMD ["uv", "run", "main.py"]', "unknown"),
+        ('COPY pyproject.toml .\nCMD ["uv", "run", "--no-sync", "main.py"]', "works"),
+        ('COPY pyproject.toml .\nRUN uv sync\nCMD ["uv", "run", "main.py"]', "works"),
+        ('CMD ["uv", "run", "main.py"]', "works"),
+        ("CMD python -m pip install -U torch && python main.py", "unknown"),
+        ("CMD pip install flask && python main.py", "works"),
+    ],
+)
+def test_a_framework_that_arrives_at_start_up_is_not_judged(tmp_path, steps, verdict):
+    project = {"pyproject.toml": '[project]\nname = "app"\ndependencies = ["torch==2.5.1"]\n'}
+    text = f"{SLIM}WORKDIR /app\nRUN pip install uv torch==2.5.1\n{steps}"
+    assert lint(tmp_path, text, files=project).verdict == verdict
+
+
+@pytest.mark.parametrize(("build", "verdict"), [("cuda12", "unknown"), ("static", "no-cuda")])
+@pytest.mark.parametrize("step", ["curl -L {}.tgz | tar xz -C /usr/local/bin", "wget -O /usr/local/bin/serve {}"])
+def test_a_download_that_is_named_for_the_gpu_may_use_it(tmp_path, step, build, verdict):
+    text = f'FROM ubuntu:22.04\nRUN {step.format(f"https://example.com/serve-{build}")}\nCMD ["serve"]'
+    assert lint(tmp_path, text).verdict == verdict
+
+
+def test_an_early_toolkit_takes_all_only_by_itself(tmp_path):
+    text = "FROM nvidia/cuda:12.4.1-base-ubuntu22.04\nENV NVIDIA_DRIVER_CAPABILITIES="
+    early, late = (Target("550", toolkit_version=each) for each in ("1.13.5", "1.14.0"))
+    assert flagged(lint(tmp_path, text + "compute,all", early)) == ["capability-missing"]
+    assert flagged(lint(tmp_path, text + "compute,all", late)) == flagged(lint(tmp_path, text + "all", early)) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "verdict"),
+    [
+        ("FROM ollama/ollama:0.5.7", Target("470", "T4", "gke"), "works"),
+        ("FROM ollama/ollama:0.11.4", Target("470", "T4", "gke"), "fails"),
+        ("FROM ollama/ollama:0.11.4", Target("535", "L4", "cloud-run"), "works"),
+        ('FROM ollama/ollama:0.11.4\nENTRYPOINT ["/start.sh"]', Target("535", "L4", "cloud-run"), "works"),
+        ("FROM ollama/ollama:0.11.4\nENV LD_LIBRARY_PATH=/app", Target("535", "L4", "gke"), "fails"),
+        ("FROM ollama/ollama:9.0.0", DRIVER, "unknown"),
+        ("FROM tensorflow/serving:2.13.0-gpu", Target("535", "T4"), "works"),
+        ("FROM tensorflow/serving:2.20.0-gpu", Target("570", "T4"), "works"),
+        ("FROM tensorflow/serving:2.18.0-gpu", Target("470", "RTX 3090"), "fails"),
+        ("FROM tensorflow/serving:2.15.1-gpu", DRIVER, "unknown"),
+    ],
+)
+def test_a_stock_server_is_judged_by_its_release(tmp_path, text, target, verdict):
+    assert lint(tmp_path, text, target).verdict == verdict
