@@ -1,15 +1,14 @@
 """The stage that a FROM line, or a `--from` that names an image, starts with."""
 
-from collections.abc import Callable
-from functools import cache
+from dataclasses import replace
 
 from imagelint.dockerfile import catalogue
 from imagelint.dockerfile.options import BuildOptions
 from imagelint.dockerfile.stage import Stage
 from imagelint.image.model import Assignment, Config, Gap, Image
-from imagelint.image.nodes import Directory, File, Link, Node
 from imagelint.image.origin import Origin
-from imagelint.image.tree import FileTree, TreeEditor
+from imagelint.image.restamping import with_origins
+from imagelint.image.tree import TreeEditor
 from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN
 
@@ -41,21 +40,6 @@ def start(reference: str, architecture: str, origin: Origin, options: BuildOptio
     return stage
 
 
-def restamped(node: Node, stamp: Callable[[Origin], Origin]) -> Node:
-    """A copy of `node` and all under it, each with the origin that `stamp` gives for its own."""
-    holder = Directory(entries={"": node})
-    pending = [holder]
-    while pending:
-        entries = pending.pop().entries
-        for name, child in entries.items():
-            if isinstance(child, Directory):
-                entries[name] = copy = Directory(stamp(child.origin), dict(child.entries), child.mode, child.owner)
-                pending.append(copy)
-            elif (origin := stamp(child.origin)) is not child.origin:
-                entries[name] = Link(origin, child.target) if isinstance(child, Link) else File(origin, *child[1:])
-    return holder.entries[""]
-
-
 def _unseen(reason: str, architecture: str, origin: Origin) -> Stage:
     config = Config(
         env={"PATH": UNKNOWN, "LD_LIBRARY_PATH": UNKNOWN},
@@ -83,25 +67,6 @@ def _from_image(image: Image) -> Stage:
 
 def _inherited(image: Image, line: Origin) -> Image:
     """`image` with each of its facts put down to the FROM line. The layer that brought it is kept."""
-
-    @cache
-    def stamp(origin: Origin) -> Origin:
-        return line._replace(layer=origin.layer, layer_number=origin.layer_number)
-
-    root = restamped(image.tree.root, stamp)
-    assert isinstance(root, Directory)
-    config = image.config._replace(
-        assignments=tuple(each._replace(origin=stamp(each.origin)) for each in image.config.assignments),
-        entrypoint_origin=stamp(image.config.entrypoint_origin),
-        cmd_origin=stamp(image.config.cmd_origin),
-    )
-    return Image(
-        config,
-        FileTree(root),
-        image.source,
-        gaps=tuple(each._replace(origin=line) for each in image.gaps),
-        # The other remarks are about how the base was written, which is for its own report.
-        remarks=tuple(each._replace(origin=line) for each in image.remarks if each.kind == "built-without-gpu"),
-        builds=tuple(each._replace(origin=line) for each in image.builds),
-        assumes=image.assumes,
-    )
+    moved = with_origins(image, lambda origin: line._replace(layer=origin.layer, layer_number=origin.layer_number))
+    # The other remarks are about how the base was written, which is for its own report.
+    return replace(moved, remarks=tuple(each for each in moved.remarks if each.kind == "built-without-gpu"))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from typing import TypeVar
 
-from imagelint.dockerfile.bases import restamped
 from imagelint.dockerfile.context import Context
 from imagelint.dockerfile.paths import is_within, moved
 from imagelint.dockerfile.stage import Stage
@@ -13,6 +12,7 @@ from imagelint.errors import InputError
 from imagelint.image.model import Gap
 from imagelint.image.nodes import Directory, File, Node
 from imagelint.image.origin import Origin
+from imagelint.image.restamping import restamped
 from imagelint.image.tree import FileTree, Found, TreeEditor
 from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN, is_known

@@ -10,7 +10,7 @@ from imagelint.dockerfile.syntax import Instruction, parse
 from imagelint.errors import InputError
 from imagelint.image.model import Image
 from imagelint.image.origin import Origin
-from imagelint.project.origins import with_origins
+from imagelint.image.restamping import with_origins
 
 _VARIABLE = r"\$\w+|\$\{[^}]*\}+"
 

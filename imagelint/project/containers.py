@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from imagelint import specs
 from imagelint.image.model import Image
+from imagelint.image.restamping import pinned_to
 from imagelint.launch import Launch
 from imagelint.project.config import Configuration, ImageEntry
 from imagelint.project.failures import unreadable
 from imagelint.project.images import Images, unseen
 from imagelint.project.inputs import Input, is_path
 from imagelint.project.options import Hosts, Options
-from imagelint.project.origins import pinned_to
 from imagelint.project.subjects import Subject, with_flags
 from imagelint.results import Unreadable
 from imagelint.sources.sniff import has_source_prefix

@@ -12,11 +12,11 @@ from imagelint import dockerfile
 from imagelint.errors import InputError, UsageError
 from imagelint.image.model import Gap, Image, Source
 from imagelint.image.origin import Origin
+from imagelint.image.restamping import pinned_to
 from imagelint.project import recognition
 from imagelint.project.config import Configuration, ImageEntry
 from imagelint.project.files import read_text
 from imagelint.project.options import Reading
-from imagelint.project.origins import pinned_to
 
 MAX_BASE_DEPTH = 32
 # Bases and the images of launch specs are asked for again and again, but each may take hundreds of megabytes.

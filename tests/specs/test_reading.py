@@ -101,7 +101,7 @@ def test_an_unrelated_file_is_no_spec(text):
         ("pod.yaml", f"{HEAD}    image: \x07", "pod.yaml:6: this is not valid YAML"),
         ("pod.yaml", f"{HEAD}    image:\xa0a\n    args: []", "pod.yaml:7: .* a no-break space"),
         ("pod.json", "// gpu\n{}", "pod.json:1: this is not valid JSON"),
-        ("pod.json", '{"gpu": 1,\n}', "pod.json:2: this is not valid JSON"),
+        ("pod.json", '{"gpu": 1,\n gpu}', "pod.json:2: this is not valid JSON"),
     ],
 )
 def test_a_broken_gpu_spec_names_its_line(name, text, message):

@@ -7,7 +7,7 @@ from imagelint.dockerfile.catalogue.name import Name
 from imagelint.dockerfile.catalogue.recipe import Recipe
 from imagelint.errors import InputError
 from imagelint.image.model import Image, Source
-from imagelint.image.nodes import Directory, File, Link
+from imagelint.image.nodes import File
 from imagelint.image.origin import Origin
 from imagelint.image.restamping import with_origins
 from imagelint.image.tree import FileTree
