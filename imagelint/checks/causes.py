@@ -65,11 +65,12 @@ class CauseFinder:
     def causes(self, first: Run) -> Outcome:
         run, seen = first, self._outcome(first)
         causes: dict[Key, Fault] = {}
-        # What shows only once another fault is mended is reported if it is an error: a mere risk would mislead.
+        # A risk that shows only on another host, or after a change that may be needless, would mislead.
+        shows_new_risks = True
         while pending := [
             key
             for key, fault in self._outcome(run).breaking.items()
-            if key not in causes and (fault.is_certain or key in seen.breaking)
+            if key not in causes and (fault.is_certain or shows_new_risks or key in seen.breaking)
         ]:
             fault = self._outcome(run).faults[pending[0]]
             remedy = self._best_remedy(run, pending[0], fault)
@@ -78,6 +79,7 @@ class CauseFinder:
                 return Outcome(causes, ())
             if remedy and remedy.setup and (fault.is_certain or fault.explains):
                 run = run.under(remedy.setup)
+                shows_new_risks &= fault.is_certain and run.host == first.host
         last = self._outcome(run)
         # A fault that broke only because of another one is still there, in its harmless form.
         left = {key: last.faults.get(key) if fault.effect == "breaks" else fault for key, fault in seen.faults.items()}
