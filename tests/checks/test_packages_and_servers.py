@@ -136,6 +136,9 @@ def test_an_early_toolkit_takes_all_only_by_itself(tmp_path):
         ("FROM tensorflow/serving:2.13.0-gpu", Target("535", "T4"), "works"),
         ("FROM tensorflow/serving:2.20.0-gpu", Target("570", "T4"), "works"),
         ("FROM tensorflow/serving:2.18.0-gpu", Target("470", "RTX 3090"), "fails"),
+        ("FROM rayproject/ray:2.47.1-py311-cu128", Target("570", "L4", "gke"), "fails"),
+        ("FROM rayproject/ray:2.47.1-py311-cu124", Target("570", "L4", "gke"), "works"),
+        ("FROM rayproject/ray:2.51.0-cu128\nRUN pip install torch==2.8.0", Target("570", "L4", "gke"), "works"),
         ("FROM tensorflow/serving:2.15.1-gpu", DRIVER, "unknown"),
     ],
 )

@@ -56,10 +56,11 @@ def _recipe(reference: str, architecture: str) -> Recipe | None:
 
         families = {"pytorch": frameworks.pytorch, "runpod": frameworks.runpod, "tensorflow": frameworks.tensorflow}
         return families.get(found[1] or found[2], frameworks.vllm)(name)
-    if found := name.match("(ollama)/ollama|tensorflow/serving"):
+    if found := name.match("ollama/ollama|tensorflow/serving|rayproject/ray"):
         from imagelint.dockerfile.catalogue import servers
 
-        return (servers.ollama if found[1] else servers.serving)(name)
+        products = {"ollama": servers.ollama, "serving": servers.serving, "ray": servers.ray}
+        return products[found[0].rpartition("/")[2]](name)
     if found := name.match(_GOOGLE) or re.search(f"{_AWS}$", name.path):
         from imagelint.dockerfile.catalogue import clouds
 

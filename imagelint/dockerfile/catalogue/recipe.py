@@ -58,12 +58,12 @@ class Recipe:
         interpreters.add_pip(self.stage, python, NOWHERE)
         return python
 
-    def add_conda(self, channel: str, release: str) -> Python:
+    def add_conda(self, channel: str, release: str, prefix: str = "/opt/conda") -> Python:
         from imagelint.dockerfile.installers.conda import add_distribution
 
-        add_distribution(self.stage, "/opt/conda", channel, parse_version(release), NOWHERE)
-        self.prepend("PATH", "/opt/conda/bin")
-        return interpreters.python_at(self.stage, "/opt/conda/bin/python")
+        add_distribution(self.stage, prefix, channel, parse_version(release), NOWHERE)
+        self.prepend("PATH", f"{prefix}/bin")
+        return interpreters.python_at(self.stage, f"{prefix}/bin/python")
 
     def add_built_wheel(self, python: Python, name: str, version: str = "", requires: tuple[str, ...] = ()) -> None:
         """A package that the vendor built against the image's own toolkit."""

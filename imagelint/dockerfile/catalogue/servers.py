@@ -1,4 +1,4 @@
-"""Images of one compiled server: ollama/ollama and tensorflow/serving."""
+"""Images of one server: ollama/ollama, tensorflow/serving and rayproject/ray."""
 
 import re
 from typing import Any
@@ -39,6 +39,24 @@ def serving(name: Name) -> Recipe | None:
     recipe.stage.builds.append(CudaBuild("tensorflow_model_server", cuda[:2], (), NOWHERE, tuple(filter(None, needed))))
     recipe.add_programs("/usr/bin/tensorflow_model_server")
     recipe.start_with(["tensorflow_model_server"])
+    return recipe
+
+
+def ray(name: Name) -> Recipe | None:
+    facts, release = table("bases/frameworks")["ray"], parse_version(name.tag)[:2]
+    tag = re.fullmatch(r"2\.\d+\.\d+(?:-py3(\d+))?-(cu\d+)", name.tag)
+    turn = parse_version(facts["adds_mount_about"])
+    if not tag or tag[2] not in facts["bases"] or release == turn or release > parse_version(facts["newest"]):
+        return None
+    cuda, cudnn = facts["bases"][tag[2]].split()
+    recipe = cuda_image(parse_version(cuda), "devel", "ubuntu22.04", name.architecture, cudnn)
+    if recipe is None:
+        return None
+    recipe.add_conda("conda-forge", f"3.{tag[1]}" if tag[1] else "3", "/home/ray/anaconda3")
+    recipe.set(HOME="/home/ray")
+    recipe.work_in("/home/ray")
+    if release > turn:
+        recipe.set(LD_LIBRARY_PATH=f"{recipe.stage.config.env['LD_LIBRARY_PATH']}:/usr/local/nvidia/lib64")
     return recipe
 
 
