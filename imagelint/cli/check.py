@@ -15,7 +15,7 @@ from imagelint.cli.terminal import emit, notify
 from imagelint.errors import UsageError
 from imagelint.project import fixing
 from imagelint.project.files import is_pipe
-from imagelint.project.linting import judge_inputs, lint_inputs, write_baselines
+from imagelint.project.linting import lint_inputs, write_baselines
 from imagelint.project.options import Hosts, Launching, Options, Policy, Reading
 from imagelint.report import safe
 from imagelint.report.wording import counted
@@ -81,7 +81,7 @@ def check(
 
 
 def _show_diff(names: Sequence[str], options: Options) -> int:
-    planned = list(fixing.plan_edits(judge_inputs(names, options)))
+    planned = list(fixing.plan_edits(names, options))
     edits = [each for each in planned if isinstance(each, fixing.Edit)]
     patch = b"".join(edit.diff() for edit in edits)
     # A pipe gets the bytes, which have to apply; a terminal must not obey them.

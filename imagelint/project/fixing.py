@@ -3,16 +3,19 @@
 import difflib
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from imagelint.decoding import decode
 from imagelint.errors import ImagelintError, InputError
 from imagelint.project.files import is_within, near_path, read_bytes, repository_root, write_atomically
-from imagelint.project.linting import Judged, judge_inputs
+from imagelint.project.linting import judge_inputs, targets_of
 from imagelint.project.options import Options
+from imagelint.project.subjects import Subject
 from imagelint.results import Unreadable
 from imagelint.secrets import holds_secret
 from imagelint.sources.sniff import is_image_path
+from imagelint.target import Target
 
 MAX_ROUNDS = 8
 _CONTEXT_LINES = 3
@@ -51,7 +54,7 @@ def fix_files(names: Iterable[str], options: Options) -> Iterator[Unreadable]:
     paths = [name for name in names if os.path.exists(name) and not is_image_path(name)]
     # Another build of the same Dockerfile may have more to cure, so what changed is linted again.
     for _ in range(MAX_ROUNDS):
-        edits = [each for each in plan_edits(judge_inputs(paths, options)) if isinstance(each, Edit)]
+        edits = [each for each in plan_edits(paths, options) if isinstance(each, Edit)]
         paths = []
         for edit in edits:
             try:
@@ -63,12 +66,12 @@ def fix_files(names: Iterable[str], options: Options) -> Iterator[Unreadable]:
                 paths.append(edit.path)
 
 
-def plan_edits(judged: Iterable[Judged | Unreadable]) -> Iterator[Edit | Unreadable]:
+def plan_edits(names: Iterable[str], options: Options) -> Iterator[Edit | Unreadable]:
     """One edit a file at most, as a second would count lines that the first has moved."""
     from imagelint.dockerfile.fixes import fixed_text
 
     done: set[str] = set()
-    for each in judged:
+    for each in judge_inputs(names, options, _targets_to_fix_for):
         if isinstance(each, Unreadable):
             yield each
             continue
@@ -83,3 +86,12 @@ def plan_edits(judged: Iterable[Judged | Unreadable]) -> Iterator[Edit | Unreada
             if new != old:
                 done.add(os.path.realpath(source.name))
                 yield Edit(source.name, old, new)
+
+
+def _targets_to_fix_for(subject: Subject, options: Options) -> list[Target]:
+    """Where a dropped entry loses the driver, that error stands in for the finding that has the cure.
+
+    The toolkit needs no entry, so there the finding shows.
+    """
+    targets = targets_of(subject, options)
+    return [*targets, *(replace(each, runs_on="toolkit") for each in targets if each.runs_on in ("gke", "vertex"))]

@@ -118,6 +118,14 @@ def test_fix_changes_one_line_keeps_the_mode_and_is_done_in_one_run():
     assert (run(*LINT, "--fix").err, run(*LINT, "--diff")[:2]) == ("", (0, ""))
 
 
+def test_fix_restores_a_dropped_driver_folder_on_the_host_that_it_breaks():
+    write({"Dockerfile": HEALTHY + "ENV LD_LIBRARY_PATH=/opt/app\n"})
+    on_gke = ("Dockerfile", "--driver", "550", "--runs-on", "gke")
+    assert run(*on_gke).status == 1
+    assert run(*on_gke, "--fix").status == 0
+    assert Path("Dockerfile").read_text() == HEALTHY + "ENV LD_LIBRARY_PATH=/opt/app:${LD_LIBRARY_PATH}\n"
+
+
 def test_fix_leaves_alone_what_is_ignored():
     write({"Dockerfile": REPEATS})
     run(*LINT, "--fix", "--ignore", REPEATED)
