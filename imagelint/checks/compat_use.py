@@ -4,9 +4,9 @@ from imagelint.checks.driver_fit import Shortfall, shortfalls
 from imagelint.checks.run import DriverUse, Run
 from imagelint.container.driver_files import DriverFile
 from imagelint.container.loader import split_search_path
-from imagelint.container.process import LIBRARY_PATH
 from imagelint.container.setup import Setup
 from imagelint.cuda.releases import fit
+from imagelint.image.variables import LIBRARY_PATH
 
 
 def is_forced(run: Run, use: DriverUse) -> bool:

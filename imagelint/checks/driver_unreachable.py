@@ -7,7 +7,7 @@ from imagelint.checks.library_path import settings, with_entry
 from imagelint.checks.run import Run
 from imagelint.container.driver_files import capability_of
 from imagelint.container.loader import Resolution, split_search_path
-from imagelint.image.ldconfig import configured_directories
+from imagelint.image.ldconfig import CACHE, configured_directories
 from imagelint.results import Doubt
 from imagelint.unknown import is_known
 from imagelint.workloads.model import Workload
@@ -65,7 +65,7 @@ def _is_searched(run: Run, directory: str) -> bool:
     """A name that nothing holds takes the search through every folder; the cache has to be asked apart."""
     tree = run.process.tree
     folders = [step.entry for step in run.process.resolve("libnothing.so").steps]
-    cache = tree.file("/etc/ld.so.cache")
+    cache = tree.file(CACHE)
     folders += {entry.path.rpartition("/")[0] for entry in (cache and cache.cache) or ()}
     return tree.real_path(directory) in map(tree.real_path, folders)
 

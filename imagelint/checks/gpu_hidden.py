@@ -3,7 +3,7 @@
 from imagelint.checks.driver_fit import NO_DRIVER, symptom_of
 from imagelint.checks.fault import Fault, Faults, Remedy
 from imagelint.checks.run import Run
-from imagelint.container.hosts.legacy import VISIBLE_DEVICES
+from imagelint.image.variables import VISIBLE_DEVICES
 from imagelint.regex import regex
 from imagelint.unknown import is_known
 

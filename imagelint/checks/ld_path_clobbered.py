@@ -8,7 +8,7 @@ from imagelint.checks.path_causes import as_causes
 from imagelint.checks.run import Run
 from imagelint.container.hosts.mounted import DRIVER_DIRECTORY
 from imagelint.container.loader import split_search_path
-from imagelint.container.process import LIBRARY_PATH
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.workloads.libraries import is_cuda_library
 
 

@@ -4,10 +4,10 @@ from itertools import takewhile
 
 from imagelint.checks.run import Run
 from imagelint.container.loader import split_search_path
-from imagelint.container.process import LIBRARY_PATH
 from imagelint.container.setup import Setup
 from imagelint.image.model import Assignment
 from imagelint.image.origin import Origin
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.unknown import UNKNOWN, is_known
 
 

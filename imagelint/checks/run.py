@@ -14,6 +14,7 @@ from imagelint.container.starts import Starts, starts_of
 from imagelint.cuda.compat import Objection, objection
 from imagelint.cuda.drivers import Driver, first_branch_for
 from imagelint.image.model import Gap, Image
+from imagelint.image.variables import NO_DEVICES, VISIBLE_DEVICES
 from imagelint.launch import Launch
 from imagelint.target import Target
 from imagelint.workloads import find_workloads
@@ -98,7 +99,7 @@ class Run:
         env = self.setup.env
         if self.launch.wants_gpu:
             return "the launch asks for a GPU"
-        if env.get("NVIDIA_VISIBLE_DEVICES", "") not in ("", "void", "none"):
+        if env.get(VISIBLE_DEVICES, "") not in NO_DEVICES:
             return "NVIDIA_VISIBLE_DEVICES asks for a GPU"
         if any(workload.kind == "toolkit" for workload in self.workloads):
             return "the image holds the CUDA toolkit"

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from imagelint.container.boot import Boot
 from imagelint.container.driver_files import LIBCUDA
-from imagelint.container.startup_paths import LIBRARY_PATH, entries_of
+from imagelint.container.startup_paths import entries_of
 from imagelint.image.nodes import Link
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.shell.world import World
 
 ENTRYPOINT = "nvidia_entrypoint.sh"

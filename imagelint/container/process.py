@@ -14,9 +14,8 @@ from imagelint.cuda.compat import objection
 from imagelint.image.ldconfig import CACHE, run_ldconfig
 from imagelint.image.nodes import Directory
 from imagelint.image.tree import FileTree, TreeEditor
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.unknown import UNKNOWN
-
-LIBRARY_PATH = "LD_LIBRARY_PATH"
 
 
 class Process(NamedTuple):

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from imagelint.container.boot import Boot, Startup
-from imagelint.container.startup_paths import LIBRARY_PATH, entries_of
+from imagelint.container.startup_paths import entries_of
 from imagelint.container.startup_world import Started, StartupWorld
 from imagelint.image.tree import FileTree
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.shell.interpreter import run
 from imagelint.shell.world import Command
 from imagelint.unknown import is_known

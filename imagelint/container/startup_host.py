@@ -4,8 +4,9 @@ import re
 
 from imagelint.container.boot import Boot
 from imagelint.container.ngc import PROBE_PASSED
-from imagelint.container.startup_paths import LIBRARY_PATH, compat_at, first_libcuda
+from imagelint.container.startup_paths import compat_at, first_libcuda
 from imagelint.cuda.drivers import Driver
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.regex import regex
 from imagelint.shell.queries import look_up
 from imagelint.shell.world import Command, Outcome, World

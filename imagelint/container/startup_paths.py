@@ -7,7 +7,6 @@ from imagelint.image.tree import FileTree
 from imagelint.regex import regex
 from imagelint.unknown import is_known
 
-LIBRARY_PATH = "LD_LIBRARY_PATH"
 GPU_LIBRARY = regex(r"lib(cu(?!rl|ps|rses)|nv|nccl|npp)[^/]*\.so")
 
 

@@ -8,17 +8,11 @@ from typing import NamedTuple
 from imagelint.container import ngc, startup_host
 from imagelint.container.boot import Boot, LateInstall
 from imagelint.container.driver_files import LIBCUDA
-from imagelint.container.startup_paths import (
-    GPU_LIBRARY,
-    LIBRARY_PATH,
-    cached_libcuda,
-    compat_at,
-    entries_of,
-    gpu_entries,
-)
+from imagelint.container.startup_paths import GPU_LIBRARY, cached_libcuda, compat_at, entries_of, gpu_entries
 from imagelint.image.ldconfig import CACHE
 from imagelint.image.origin import NOWHERE, Origin
 from imagelint.image.tree import FileTree
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.regex import regex
 from imagelint.shell.invocation import SHELLS
 from imagelint.shell.paths import which

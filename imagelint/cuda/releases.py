@@ -87,10 +87,6 @@ def soname(library: str, cuda: Version) -> str | None:
     return f"lib{library}.so.{dotted(cuda[:2]) if suffix == 'X.Y' else suffix}"
 
 
-def toolkit_libraries() -> tuple[str, ...]:
-    return tuple(table("cuda")["sonames"])
-
-
 def _in_force(rows: dict[str, _Value], cuda: Version) -> _Value | None:
     reached = [value for since, value in rows.items() if parse_version(since) <= (*cuda, 0)[:2]]
     return reached[-1] if reached else None

@@ -9,10 +9,10 @@ from imagelint.image.model import Assignment, Config, Gap, Image
 from imagelint.image.origin import Origin
 from imagelint.image.restamping import with_origins
 from imagelint.image.tree import TreeEditor
+from imagelint.image.variables import DEFAULT_PATH
 from imagelint.regex import regex
 from imagelint.unknown import UNKNOWN
 
-DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # What is left of a reference when a variable in it has no value.
 _INCOMPLETE = regex(r"^$|^[-/:@.]|[-/:@]$|[/:@][-/:@.]|\0")
 

@@ -5,11 +5,11 @@ import re
 from imagelint.dockerfile.stage import Stage
 from imagelint.image.model import Remark
 from imagelint.image.origin import Origin
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.regex import regex
 
-_VARIABLE = "LD_LIBRARY_PATH"
 _START_UP_FILE = regex(r"/(\.|bash\.)?(bashrc|zshrc)$|/\.(bash_)?profile$|^/etc/(profile($|\.d/)|environment$)")
-_SETTING = regex(rf"^\s*(?:export\s+)?{_VARIABLE}=(\S*)", re.MULTILINE)
+_SETTING = regex(rf"^\s*(?:export\s+)?{LIBRARY_PATH}=(\S*)", re.MULTILINE)
 
 
 class TransientExports:
@@ -22,7 +22,7 @@ class TransientExports:
         self._files: dict[str, None] = {}
 
     def note_value(self, value: str) -> None:
-        self._unused = None if value == self._stage.variables.get(_VARIABLE) else value
+        self._unused = None if value == self._stage.variables.get(LIBRARY_PATH) else value
 
     def note_program(self) -> None:
         self._unused = None

@@ -11,14 +11,14 @@ from imagelint.dockerfile.syntax import Instruction, parse
 from imagelint.dockerfile.words import expand
 from imagelint.errors import InputError
 from imagelint.image.model import Config
+from imagelint.image.variables import LIBRARY_PATH
 from imagelint.regex import regex
 from imagelint.results import Finding
 from imagelint.unknown import UNKNOWN, is_known
 
 FIXABLE = ("ld-path-clobbered", "ld-path-duplicate", "ld-path-invalid")
 
-_VARIABLE = "LD_LIBRARY_PATH"
-_REFERENCES = (f"${_VARIABLE}", f"${{{_VARIABLE}}}")
+_REFERENCES = (f"${LIBRARY_PATH}", f"${{{LIBRARY_PATH}}}")
 _HOST_FOLDER = "/usr/local/nvidia/"
 _ENTRY = regex(r"(?:\$\{[^{}]*\}|[^:])*")
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -65,9 +65,9 @@ def fixed_text(data: bytes, findings: Iterable[Finding], config: Config) -> byte
 
 
 def _fix_instruction(text: str, instruction: Instruction, findings: list[Finding], config: Config) -> str:
-    values = [value for name, value in instruction.pairs() if name == _VARIABLE]
+    values = [value for name, value in instruction.pairs() if name == LIBRARY_PATH]
     joined, places = _joined(text, instruction)
-    name = re.search(rf"\s{_VARIABLE}(?:=|\s+)(?={re.escape(values[0])})", joined) if len(values) == 1 else None
+    name = re.search(rf"\s{LIBRARY_PATH}(?:=|\s+)(?={re.escape(values[0])})", joined) if len(values) == 1 else None
     if name is None:
         return text
     quote = int(values[0][:1] == values[0][-1:] == '"')
@@ -111,12 +111,12 @@ def _without_emptied_lines(text: str, instruction: Instruction) -> str:
 
 def _edits(value: str, instruction: Instruction, findings: list[Finding], config: Config) -> list[_Edit]:
     before = _environment_before(instruction, config)
-    inherited = before[_VARIABLE]
+    inherited = before[LIBRARY_PATH]
     entries = _entries(value, instruction, before)
     made = (each.value for each in config.assignments if each.origin.line == instruction.origin.line)
     if ":".join(entry.expanded for entry in entries) not in made:
         # An ARG has a hand in the value, and the configuration does not keep those.
-        entries = _entries(value, instruction, {_VARIABLE: inherited})
+        entries = _entries(value, instruction, {LIBRARY_PATH: inherited})
     repeated = _subjects(findings, "ld-path-duplicate")
     doomed = set(_repeats(entries, repeated) if repeated else ())
     unset = []
@@ -130,7 +130,7 @@ def _edits(value: str, instruction: Instruction, findings: list[Finding], config
     edits = [_Edit(each.start - (each > kept[0]), each.end + (each < kept[0])) for each in doomed]
     if unset and len(kept) > 1:
         edits += _guard(unset[0], kept)
-    if (lost := _subjects(findings, "ld-path-clobbered")) and _VARIABLE not in value:
+    if (lost := _subjects(findings, "ld-path-clobbered")) and LIBRARY_PATH not in value:
         edits.append(_Edit(len(value), len(value), _restored(entries, inherited, lost)))
     return edits
 
@@ -144,15 +144,15 @@ def _restored(entries: list[_Entry], inherited: str, lost: list[str]) -> str:
     present = {entry.expanded.rstrip("/") for entry in entries}
     paths = inherited.split(":")
     if all(path.rstrip("/") not in present and (path in lost or path.startswith(_HOST_FOLDER)) for path in paths):
-        return f":${{{_VARIABLE}}}"
+        return f":${{{LIBRARY_PATH}}}"
     return "".join(f":{path}" for path in lost if re.fullmatch(r"/[\w/.+-]*", path) and path.rstrip("/") not in present)
 
 
 def _guard(reference: _Entry, kept: list[_Entry]) -> list[_Edit]:
     """A reference to the unset variable takes its colon with it, and still serves a base that sets it."""
     if reference is not kept[0]:
-        return [_Edit(reference.start - 1, reference.end, f"${{{_VARIABLE}:+:${_VARIABLE}}}")]
-    guarded = f"${{{_VARIABLE}:+${_VARIABLE}:}}"
+        return [_Edit(reference.start - 1, reference.end, f"${{{LIBRARY_PATH}:+:${LIBRARY_PATH}}}")]
+    guarded = f"${{{LIBRARY_PATH}:+${LIBRARY_PATH}:}}"
     return [_Edit(reference.start, reference.end, guarded), _Edit(kept[1].start - 1, kept[1].start)]
 
 
@@ -185,9 +185,9 @@ def _entries(value: str, instruction: Instruction, variables: Mapping[str, str])
 
 
 def _environment_before(instruction: Instruction, config: Config) -> dict[str, str]:
-    variables = {_VARIABLE: ""}
+    variables = {LIBRARY_PATH: ""}
     for name, value, origin in config.assignments:
         if origin.is_users_line and origin.line == instruction.origin.line:
             return variables
         variables[name] = value
-    return {_VARIABLE: UNKNOWN}
+    return {LIBRARY_PATH: UNKNOWN}

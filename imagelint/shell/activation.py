@@ -3,8 +3,9 @@
 import posixpath
 from collections.abc import Mapping
 
+from imagelint.image.variables import DEFAULT_PATH
 from imagelint.regex import regex
-from imagelint.shell.paths import DEFAULT_PATH, absolute, which
+from imagelint.shell.paths import absolute, which
 from imagelint.shell.world import Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known
 

@@ -1,11 +1,10 @@
 """Paths as a script names them."""
 
 from imagelint.image.tree import FileTree
+from imagelint.image.variables import DEFAULT_PATH
 from imagelint.shell import patterns
 from imagelint.shell.limits import MAX_WORDS, LimitError
 from imagelint.unknown import UNKNOWN, is_known
-
-DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def absolute(path: str, cwd: str) -> str:

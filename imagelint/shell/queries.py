@@ -3,12 +3,13 @@
 import posixpath
 
 from imagelint.image.nodes import Link
+from imagelint.image.variables import DEFAULT_PATH
 from imagelint.shell.arithmetic import OPERATORS
 from imagelint.shell.conditions import COMPARISONS
 from imagelint.shell.filters import version_key
 from imagelint.shell.limits import MAX_WORDS, Unmodelled
 from imagelint.shell.options import Call, joined, known
-from imagelint.shell.paths import DEFAULT_PATH, absolute, which
+from imagelint.shell.paths import absolute, which
 from imagelint.shell.world import FAILURE, Command, Outcome, World
 from imagelint.unknown import UNKNOWN, is_known
 

@@ -22,12 +22,12 @@ from imagelint.sources.manifests import (
     Platform,
     choose_among,
     index_entries,
-    is_digest,
     parse_json,
     parse_platform,
     suits,
 )
 from imagelint.sources.options import ReadOptions
+from imagelint.sources.reference import is_digest
 from imagelint.sources.streams import file_chunks
 
 # The blob of that name, with the digest that the name states, if any.

@@ -8,12 +8,11 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from imagelint.errors import InputError, UsageError
-from imagelint.regex import regex
 from imagelint.sources.limits import MAX_DOCUMENT_BYTES, MAX_INDEX_DEPTH, MAX_LAYERS, MAX_MANIFESTS, MIB
+from imagelint.sources.reference import is_digest
 
 DEFAULT_PLATFORM = "linux/amd64"
 
-_DIGEST = regex(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 _ARCHITECTURE_ALIASES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64", "i386": "386"}
 _BASELINE_VARIANTS = {"amd64": "v1", "arm64": "v8", "arm": "v7"}
 _MANIFEST_TYPES = ("application/vnd.oci.image.", "application/vnd.docker.distribution.manifest.")
@@ -68,10 +67,6 @@ def parse_platform(text: str) -> Platform:
 
 def digest_of(data: bytes, algorithm: str = "sha256") -> str:
     return f"{algorithm}:{hashlib.new(algorithm, data).hexdigest()}"
-
-
-def is_digest(value: object) -> bool:
-    return isinstance(value, str) and _DIGEST.fullmatch(value) is not None
 
 
 def check_digest(data: bytes, digest: str, what: str) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from imagelint.image.origin import Origin
+from imagelint.image.variables import NO_DEVICES, VISIBLE_DEVICES
 from imagelint.launch import Launch
 from imagelint.specs.job import Host, Job
 from imagelint.specs.limits import joined
@@ -36,7 +37,7 @@ def make_job(label: str, container: Node, image: Node, launch: Launch, host: Hos
 
 def has_gpu_image(job: Job, bases: Sequence[str] = ()) -> bool:
     """Its image or one of its `bases` is named as a GPU build, and the launch does not turn the GPUs off."""
-    hidden = job.launch.env.get("NVIDIA_VISIBLE_DEVICES") in ("", "void", "none")
+    hidden = job.launch.env.get(VISIBLE_DEVICES) in NO_DEVICES
     hidden = hidden or job.launch.env.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     names = (job.image or job.image_variable or "", *bases)
     return not hidden and any(re.search(_GPU_IMAGE, name[:_LONGEST_REFERENCE]) for name in names)
@@ -70,8 +71,8 @@ def launch_of(container: Node, image: Node) -> Launch:
 
 
 def _shows_gpus(env: Mapping[str, str]) -> bool:
-    chosen = (env.get(name, "") for name in ("NVIDIA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"))
-    return any(value not in ("", "void", "none", "-1") for value in chosen)
+    chosen = (env.get(name, "") for name in (VISIBLE_DEVICES, "CUDA_VISIBLE_DEVICES"))
+    return any(value not in (*NO_DEVICES, "-1") for value in chosen)
 
 
 def _words(container: Node, key: str, env: Mapping[str, str], is_partial: bool) -> tuple[str, ...] | None:

@@ -3,14 +3,15 @@
 from imagelint.container.hosts import legacy
 from imagelint.container.hosts.container import Container
 from imagelint.container.requirements import first_unmet
+from imagelint.image.variables import NO_DEVICES, VISIBLE_DEVICES
 
 
 def prepare(container: Container) -> None:
     env = container.env
     container.is_root = False
     container.assumes.append("the job's own environment sets no NVIDIA_* variable")
-    unseen = legacy.VISIBLE_DEVICES not in env and container.setup.env_is_partial
-    container.gpu_withheld = env.get(legacy.VISIBLE_DEVICES, "") in legacy.NO_DEVICES and not unseen
+    unseen = VISIBLE_DEVICES not in env and container.setup.env_is_partial
+    container.gpu_withheld = env.get(VISIBLE_DEVICES, "") in NO_DEVICES and not unseen
     if not env.get("NVIDIA_DISABLE_REQUIRE") and not container.gpu_withheld:
         container.unmet = first_unmet(env, container.host, legacy_rule=False)
     legacy.grant(container, "utility", rejected=("ngx",))

@@ -8,14 +8,13 @@ from imagelint.container.hosts.container import Container, Refusal, driver_sonam
 from imagelint.container.requirements import first_unmet, is_legacy_image
 from imagelint.image.ldconfig import library_directory, run_ldconfig
 from imagelint.image.nodes import Link
+from imagelint.image.variables import NO_DEVICES, VISIBLE_DEVICES
 from imagelint.tables import table
 from imagelint.unknown import is_known
 from imagelint.versions import parse_version
 
 COMPAT = "/usr/local/cuda/compat"
 CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
-VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
-NO_DEVICES = ("", "void", "none")
 
 CompatMode = Literal["mount", "ldconfig", "off"]
 

@@ -11,9 +11,9 @@ from imagelint.image.model import Assignment, Config, Gap, Remark
 from imagelint.image.nodes import Directory, Record
 from imagelint.image.origin import NOWHERE
 from imagelint.image.tree import TreeEditor
+from imagelint.image.variables import DEFAULT_PATH
 from imagelint.unknown import UNKNOWN
 from imagelint.versions import Version, parse_version
-from imagelint.workloads.environments import DEFAULT_PATH
 
 
 class Recipe:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from imagelint.dockerfile.installers.words import Words, split_words
 from imagelint.dockerfile.stage import Call, Stage
-
-CONDAS = ("conda", "mamba", "micromamba")
+from imagelint.shell.activation import CONDA_PROGRAMS
 
 
 class Entry(NamedTuple):
@@ -18,12 +17,14 @@ class Entry(NamedTuple):
 
 def entry_of(stage: Stage, call: Call) -> Entry | None:
     tool, verb = posixpath.basename(call.argv[0]), "".join(call.argv[1:2])
-    if verb == "activate" and tool in (*CONDAS, "source", "."):
+    if verb == "activate" and tool in (*CONDA_PROGRAMS, "source", "."):
         named = "".join(split_words(call.argv[2:]).operands[:1]) or "base"
-        return _in_conda(stage, call._replace(argv=(tool if tool in CONDAS else "conda",)), Words((("-n", named),), ()))
+        return _in_conda(
+            stage, call._replace(argv=(tool if tool in CONDA_PROGRAMS else "conda",)), Words((("-n", named),), ())
+        )
     if verb != "run":
         return None
-    if tool in CONDAS:
+    if tool in CONDA_PROGRAMS:
         from imagelint.dockerfile.installers import conda
 
         return _in_conda(stage, call, split_words(call.argv[2:], conda.VALUED, until_operand=True))
